@@ -1,0 +1,43 @@
+"""Keratoconus indices and progression from corneal topographers' exports."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from paci.errors import PaciError
+
+if TYPE_CHECKING:
+    from paci.analysis import analyze, evolution
+    from paci.formats import read
+    from paci.formats.table import write_table
+    from paci.indices.placido import placido_indices
+    from paci.simulate.mires import simulate_mires
+
+__all__ = [
+    "PaciError",
+    "analyze",
+    "evolution",
+    "placido_indices",
+    "read",
+    "simulate_mires",
+    "write_table",
+]
+
+# Loaded on first use, so that a command pays only for the libraries that it needs.
+_MODULES = {
+    "analyze": "paci.analysis",
+    "evolution": "paci.analysis",
+    "placido_indices": "paci.indices.placido",
+    "read": "paci.formats",
+    "simulate_mires": "paci.simulate.mires",
+    "write_table": "paci.formats.table",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'paci' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

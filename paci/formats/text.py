@@ -1,0 +1,78 @@
+"""Bytes to text, and text to columns of numbers."""
+
+import re
+from collections.abc import Sequence
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from paci.errors import UnreadableFile
+from paci.exam import Floats
+
+NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
+HEAD_CHARACTERS = 8192  # a header ends, and a format shows itself, within this much
+MAX_ROWS = 1_000_000  # eighty times a real export
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_MISSING = ["", "NA", "NaN"]
+
+
+def decode(content: bytes) -> str:
+    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if match is None:
+        raise UnreadableFile("not a known export: the file is not text")
+    text = str(match)
+    if not text or text.isspace():
+        raise UnreadableFile("the file is empty")
+    return text
+
+
+def numbers(body: str, *, width: int, columns: Sequence[int], above: str) -> Floats:
+    """Chosen columns of semicolon-separated rows, as (columns, rows). An empty cell is NaN.
+
+    `above` is the text before the body, so that an error can give the line's number in the file.
+    """
+    tidy = body.encode().replace(b",", b".")
+    if b" " in tidy or b"\t" in tidy:
+        tidy = re.sub(rb"(?<![^;\r\n])[ \t]+", b"", tidy)  # Arrow itself trims the other end
+    names = [str(column) for column in columns]
+    if len(tidy) > MAX_ROWS and max(tidy.count(b"\n"), tidy.count(b"\r")) > MAX_ROWS:
+        raise UnreadableFile(f"the file has over {MAX_ROWS:,} lines, far more than any export")
+    try:
+        table = csv.read_csv(
+            pa.BufferReader(tidy),
+            csv.ReadOptions(column_names=[str(n) for n in range(width)], use_threads=False),
+            csv.ParseOptions(delimiter=";"),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.float64()),
+                include_columns=names,
+                null_values=_MISSING,
+            ),
+        )
+    except pa.ArrowInvalid:
+        raise UnreadableFile(_first_fault(body, width, columns, len(above.splitlines()))) from None
+    # By way of a tensor, since Arrow's other routes to NumPy import pandas.
+    batches = [np.asarray(batch.to_tensor(null_to_nan=True)) for batch in table.to_batches()]
+    return np.concatenate([np.empty((0, len(names))), *batches]).T
+
+
+def _first_fault(body: str, width: int, columns: Sequence[int], lines_above: int) -> str:
+    lines = body.rstrip().splitlines()
+    for number, line in enumerate(lines, start=1):
+        cells = [cell.strip(' \t"') for cell in line.split(";")]
+        if cells == [""]:
+            continue
+        if len(cells) != width:
+            fault = f"has {len(cells)} values instead of {width}"
+        elif bad := [
+            cells[column]
+            for column in columns
+            if cells[column] not in _MISSING and not re.fullmatch(NUMBER, cells[column], re.ASCII)
+        ]:
+            fault = f"holds {bad[0][:30]!r} where a number belongs"
+        else:
+            continue
+        last = ": the file may be cut off" if number == len(lines) else ""
+        return f"line {lines_above + number} {fault}{last}"
+    return "the numbers are missing or cannot be read"

@@ -1,0 +1,1 @@
+"""An exam in, numbers out."""

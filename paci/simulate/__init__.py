@@ -1,0 +1,1 @@
+"""Simulated mires, corneas and clinics. None of it is patient data."""
