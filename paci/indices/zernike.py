@@ -1,0 +1,57 @@
+"""Zernike terms of the corneal wavefront: 6 mm zone, sixth order, ANSI Z80.28 order and norm."""
+
+from functools import cache
+from math import comb, sqrt
+
+import numpy as np
+
+from paci.exam import Floats
+from paci.indices.maps import Grid, Maps
+
+ZONE_RADIUS_MM = 3.0
+TERMS = tuple((n, m) for n in range(7) for m in range(-n, n + 1, 2))
+_WAVEFRONT_UM_PER_MM = 376.0  # the cornea's refractive index less that of air
+_MIN_SEEN = 0.7  # of the zone's area; with less, the fit extrapolates
+
+
+def zernike_um(maps: Maps) -> Floats:
+    """Coefficients of `TERMS` for the height in front of the vertex, as (..., terms).
+
+    Stacked maps are fitted on the area that they all saw. NaN where that is too little.
+    """
+    basis, area = _basis(maps.grid)
+    height_mm = -maps.sag_mm.reshape(-1, maps.grid.position_mm.size)[:, : len(area)]
+    seen = ~np.isnan(height_mm).any(axis=0)
+    shape = (*maps.sag_mm.shape[:-2], len(TERMS))
+    if area[seen].sum() < _MIN_SEEN:
+        return np.full(shape, np.nan)
+    weighted = basis[seen].T * area[seen]
+    fitted_mm = np.linalg.solve(weighted @ basis[seen], weighted @ height_mm[:, seen].T)
+    return np.asarray(fitted_mm.T.reshape(shape) * _WAVEFRONT_UM_PER_MM)
+
+
+def coma_um(terms_um: Floats) -> Floats:
+    return np.hypot(terms_um[..., TERMS.index((3, -1))], terms_um[..., TERMS.index((3, 1))])
+
+
+def higher_order_rms_um(terms_um: Floats) -> Floats:
+    return np.asarray(np.linalg.norm(terms_um[..., TERMS.index((3, -3)) :], axis=-1))
+
+
+@cache
+def _basis(grid: Grid) -> tuple[Floats, Floats]:
+    """The polynomials at the zone's nodes, and each node's share of the zone's area."""
+    nodes = grid.position_mm.ravel() / ZONE_RADIUS_MM
+    nodes = nodes[np.abs(nodes) <= 1 + 1e-9]
+    rho, theta = np.abs(nodes), np.angle(nodes)
+    columns = []
+    for n, m in TERMS:
+        half = (n - abs(m)) // 2
+        radial = sum(
+            (-1) ** k * comb(n - k, k) * comb(n - 2 * k, half - k) * rho ** (n - 2 * k)
+            for k in range(half + 1)
+        )
+        angular = np.cos(m * theta) if m >= 0 else np.sin(-m * theta)
+        columns.append(sqrt((2 if m else 1) * (n + 1)) * radial * angular)
+    area = np.where(rho > 1 - 1e-9, rho / 2, rho)  # the rim's nodes stand for half a step
+    return np.column_stack(columns), area / area.sum()
