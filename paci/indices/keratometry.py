@@ -54,13 +54,28 @@ def kmax(powers: Powers) -> dict[str, float]:
     return {"kmax_d": candidates_d[peak], "kmax_x_mm": place_mm.real, "kmax_y_mm": place_mm.imag}
 
 
-def steepest_zone_d(power_d: Floats, grid: Grid) -> Floats:
-    """The highest mean over any 2 mm disc, for each of (..., rings, half-meridians) maps."""
-    nodes_d = power_d.reshape(*power_d.shape[:-2], -1)
+def zonal_kmax_d(maps: Maps) -> Floats:
+    """The highest mean axial power over any 2 mm disc, for one scan or each of a stack."""
+    nodes_d = maps.axial_d.reshape(*maps.axial_d.shape[:-2], -1)
     seen = ~np.isnan(nodes_d)
-    total_d, share = np.array([np.where(seen, nodes_d, 0), seen], dtype=np.float32) @ _zones(grid)
+    total_d, share = np.array([np.where(seen, nodes_d, 0), seen], dtype=np.float32) @ _zones(
+        maps.grid
+    )
     mean_d = total_d / np.where(share >= _MIN_ZONE_SEEN, share, np.nan)
     return np.asarray(np.fmax.reduce(mean_d, axis=-1), dtype=float)
+
+
+def power_spread_d(maps: Maps) -> Floats:
+    """The standard deviation of mean curvature over the central 6 mm: 0 for a sphere."""
+    power_d = maps.mean_power_d
+    area = np.where(np.isnan(power_d), 0, maps.grid.central_area)
+    power_d = np.where(area > 0, power_d, 0)
+
+    def mean(values: Floats) -> Floats:
+        total = area.sum(axis=(-2, -1))
+        return np.asarray((values * area).sum(axis=(-2, -1)) / np.where(total > 0, total, np.nan))
+
+    return np.sqrt(mean((power_d - mean(power_d)[..., None, None]) ** 2))
 
 
 def central_k_d(maps: Maps) -> float:

@@ -87,8 +87,7 @@ def placido_indices(
     The numbers are rPACI's. `as_printed` follows its authors' text instead, where PI_3 divides by N
     rather than N - 1 and GLPI has rounded weights.
     """
-    if not MIN_RINGS <= rings <= MAX_RINGS:
-        raise InvalidInput(f"the indices take {MIN_RINGS} to {MAX_RINGS} rings, not {rings}")
+    check_ring_count(rings)
     if isinstance(mires, Exam):
         mires = mires.rings
     fits = fit_rings(mires if isinstance(mires, Rings) else Rings.from_table(mires))
@@ -109,6 +108,11 @@ def placido_indices(
         uncapped=uncapped,
         fits=fits,
     )
+
+
+def check_ring_count(rings: int) -> None:
+    if not MIN_RINGS <= rings <= MAX_RINGS:
+        raise InvalidInput(f"the indices take {MIN_RINGS} to {MAX_RINGS} rings, not {rings}")
 
 
 def diagnose(glpi: float) -> Diagnosis:

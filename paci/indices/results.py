@@ -23,7 +23,7 @@ NUMBERS = (
     "kmax_x_mm",
     "kmax_y_mm",
     "zonal_kmax_d",
-    "cone_power_d",
+    "cone_index_d",
     "central_k_d",
     "i_s_d",
     "srax_deg",
@@ -87,9 +87,12 @@ def surface_measures(powers: Powers, maps: Maps) -> dict[str, float]:
 def area_measures(maps: Maps) -> dict[str, Floats]:
     """The measures that depend on how much of the cornea was seen, for one scan or a stack."""
     terms_um = zernike.zernike_um(maps)
+    higher_order_um = zernike.higher_order_rms_um(terms_um)
     return {
-        "zonal_kmax_d": keratometry.steepest_zone_d(maps.axial_d, maps.grid),
-        "cone_power_d": keratometry.steepest_zone_d(maps.mean_power_d, maps.grid),
+        "zonal_kmax_d": keratometry.zonal_kmax_d(maps),
+        # Neither part moves with a tilt of the eye, and a focus error scarcely moves them.
+        "cone_index_d": keratometry.power_spread_d(maps)
+        + zernike.DIOPTRES_PER_UM * higher_order_um,
         "coma_um": zernike.coma_um(terms_um),
-        "hoa_rms_um": zernike.higher_order_rms_um(terms_um),
+        "hoa_rms_um": higher_order_um,
     }

@@ -10,8 +10,9 @@ from paci.indices.maps import Grid, Maps
 
 ZONE_RADIUS_MM = 3.0
 TERMS = tuple((n, m) for n in range(7) for m in range(-n, n + 1, 2))
+DIOPTRES_PER_UM = 4 * sqrt(3) / ZONE_RADIUS_MM**2  # the defocus that has the same RMS
 _WAVEFRONT_UM_PER_MM = 376.0  # the cornea's refractive index less that of air
-_MIN_SEEN = 0.7  # of the zone's area; with less, the fit extrapolates
+_MIN_SEEN = 0.65  # of the zone's area; with less, the fit extrapolates
 
 
 def zernike_um(maps: Maps) -> Floats:

@@ -1,0 +1,1 @@
+"""One eye's visits in, a status with its evidence out. Pure functions throughout."""

@@ -1,0 +1,146 @@
+"""A status and a reason for every visit, from that visit and earlier ones only."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+
+from paci.progression.comparison import Comparison, compare
+from paci.progression.evidence import Evidence
+from paci.progression.history import FLAGS, FLATTENING_LENSES, Context, Restart, Status, Visit
+from paci.progression.measures import NoiseByMeasure
+from paci.progression.rules import RuleResult, apply_rules
+
+METHOD_VERSION = 1  # raise it with any change to how a status is reached
+_CONFIRMABLE_VISITS = 3
+_MIX_UP = "the scan looks like the other eye: check which eye it is"
+
+
+@dataclass(frozen=True)
+class Assessment:
+    visit: Visit
+    status: Status
+    reason: str
+    baseline_date: date | None = None
+    evidence: tuple[Evidence, ...] = ()
+    rules: tuple[RuleResult, ...] = ()
+    lens_changed: bool = False
+
+    def as_row(self) -> dict[str, object]:
+        return {
+            "visit_date": self.visit.visit_date,
+            "device": self.visit.device,
+            "scans": len(self.visit.scans),
+            "usable_scans": len(self.visit.usable),
+            "status": self.status,
+            "reason": self.reason,
+            "baseline_date": self.baseline_date,
+            **self.visit.values(),
+        }
+
+
+@dataclass
+class _Series:
+    """Comparable visits: one device, with no treatment between them."""
+
+    visits: list[Visit] = field(default_factory=list)
+    recent: list[Assessment] = field(default_factory=list)  # those that a crossing can confirm
+    dismissed_on: date | None = None
+
+
+def assess(
+    visits: Sequence[Visit],
+    context: Context | None = None,
+    noise: Mapping[str, NoiseByMeasure] | None = None,
+) -> list[Assessment]:
+    """Assess one eye's visits, oldest first. `noise`, by device, overrides the measures' own."""
+    context, noise = context or Context(), noise or {}
+    all_series: dict[tuple[str, Restart | None], _Series] = defaultdict(_Series)
+    assessments: list[Assessment] = []
+    for visit in sorted(visits, key=lambda visit: (visit.visit_date, visit.device)):
+        day = visit.visit_date
+        restart = context.restart_before(day)
+        series = all_series[visit.device, restart]
+        if not visit.usable:
+            faults = "; ".join(sorted({scan.retake_reason or "" for scan in visit.scans}))
+            found = Assessment(visit, "not_assessable", f"No usable scan: {faults}.")
+        elif healing := context.healing_from(day):
+            reason = f"Healing after {healing.cause}: take a new baseline from {healing.healed}."
+            found = Assessment(visit, "not_assessable", reason)
+        elif series.visits:
+            found = _follow(series, visit, context, noise.get(visit.device, {}))
+        elif visit.in_doubt:
+            found = Assessment(visit, "not_assessable", f"No baseline, as {_MIX_UP}.")
+        else:
+            if restart:
+                reason = f"New baseline after {restart.cause}."
+            elif any(earlier.baseline_date for earlier in assessments):
+                reason = f"New baseline on {visit.device}: devices are not interchangeable."
+            else:
+                reason = "First usable visit: nothing to compare with yet."
+            found = Assessment(visit, "baseline", reason, day)
+        assessments.append(found)
+        _advance(series, found, context)
+    return assessments
+
+
+def _advance(series: _Series, found: Assessment, context: Context) -> None:
+    if found.status == "not_assessable":
+        return
+    day = found.visit.visit_date
+    series.recent = [*series.recent, found][-_CONFIRMABLE_VISITS:]
+    review = context.reviews.get(day)
+    dismissed = found.status == "progressing" and review and review.verdict == "dismissed"
+    if dismissed:
+        series.dismissed_on, series.recent = day, []
+    if dismissed or not found.visit.in_doubt:
+        series.visits.append(found.visit)
+
+
+def _follow(series: _Series, visit: Visit, context: Context, noise: NoiseByMeasure) -> Assessment:
+    comparison = compare(series.visits, visit, noise)
+    since = f"since {comparison.baseline_date}"
+    if comparison.crossed and series.dismissed_on:
+        # The rise up to the dismissal has been judged. Only a further one is new evidence.
+        later = [earlier for earlier in series.visits if earlier.visit_date >= series.dismissed_on]
+        comparison = compare(later, visit, noise)
+        since = f"since the flag of {series.dismissed_on} was dismissed"
+
+    lens_then, lens_now = map(context.lens_on, (comparison.baseline_date, visit.visit_date))
+    lens_changed = lens_then != lens_now
+    if visit.in_doubt:
+        comparison = replace(comparison, blind_spot=_MIX_UP)
+    elif lens_changed and lens_now in FLATTENING_LENSES:
+        hidden = f"{lens_now} lenses flatten the cornea: rescan without them, or set a new baseline"
+        comparison = replace(comparison, blind_spot=hidden)
+
+    status, reason = _verdict(comparison, since, series.recent)
+    if status in FLAGS and visit.in_doubt:
+        reason += f" But {_MIX_UP}."
+    if lens_changed:
+        reason += f" Lens wear changed from {lens_then} to {lens_now}."
+    if comparison.deciding and comparison.deciding[0].measure.fallback:
+        reason += f" Rests on the Placido indices of {comparison.shared_rings} shared rings alone."
+    rules = apply_rules(series.visits, visit)
+    return Assessment(
+        visit, status, reason, comparison.baseline_date, comparison.evidence, rules, lens_changed
+    )
+
+
+def _verdict(comparison: Comparison, since: str, recent: list[Assessment]) -> tuple[Status, str]:
+    flagged = [found.visit.visit_date for found in recent if found.status in FLAGS]
+    if crossed := comparison.crossed:
+        rises = f"Front surface worse {since}: {', '.join(map(str, crossed[:2]))}."
+        if not flagged:
+            return "possible", f"{rises} Seen once: needs a confirming scan."
+        if crossed[0].strength > 1 or recent[-1].status == "progressing":
+            return "progressing", f"{rises} Confirms the rise seen on {flagged[-1]}."
+        return "possible", f"{rises} Also seen on {flagged[-1]}, but still too small to be sure."
+    if comparison.blind_spot:
+        return "not_assessable", f"Cannot tell, as {comparison.blind_spot}."
+    reason = f"No worsening beyond noise {since}. Nearest to it: {comparison.deciding[0]}."
+    if (lowest := comparison.deciding[-1]).strength < -1:
+        reason += f" Fell by more than noise: {lowest}."
+    if recent and recent[-1].status in FLAGS:
+        reason += f" The rise seen on {flagged[-1]} did not last."
+    return "no_change", reason

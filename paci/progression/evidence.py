@@ -1,0 +1,128 @@
+"""How far one measure has moved over a series of visits, against how far noise could move it."""
+
+from dataclasses import dataclass
+from datetime import date
+from itertools import accumulate
+from math import log, sqrt
+from statistics import NormalDist
+from typing import Literal, NamedTuple
+
+from paci.progression.measures import Measure
+
+DAYS_A_YEAR = 365.25
+_Z_95 = 1.96
+# The lead measure's trend gets nearly all of the false alarms that can be afforded.
+_WARNING_Z, _CONFIRMING_Z = 1.45, 2.1
+_PLANNED_COMPARISONS = 4
+_STRICT_ALPHA = 0.01  # one-sided, for every other test; the k-th comparison gets 1/k of it
+
+
+class Point(NamedTuple):
+    day: date
+    value: float
+    sd: float
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`change` is that of the stronger test: the latest visit's `step` up, or the whole `trend`."""
+
+    measure: Measure
+    decides: bool
+    test: Literal["step", "trend"]
+    baseline_date: date
+    baseline_value: float
+    value: float
+    change: float
+    noise_limit: float
+    confirming_limit: float
+    rate_per_year: float
+    rate_low: float
+    rate_high: float
+
+    @property
+    def crossed(self) -> bool:
+        return self.change > self.noise_limit
+
+    @property
+    def strength(self) -> float:
+        """Over 1, it can confirm an earlier crossing."""
+        return self.change / self.confirming_limit
+
+    def __str__(self) -> str:
+        unit, digits = self.measure.unit, 2 if self.measure.unit else 0
+        return (
+            f"{self.measure.label} {self.change:+.{digits}f}{unit} "
+            f"(noise limit {self.noise_limit:.{digits}f})"
+        )
+
+
+def weigh(measure: Measure, points: list[Point], *, decides: bool) -> Evidence:
+    """Test the last of two or more points against all before it."""
+    latest, comparisons = points[-1], len(points) - 1
+    strict_z = NormalDist().inv_cdf(1 - _STRICT_ALPHA / comparisons)
+    warning_z, confirming_z = _lead_limits(comparisons) if measure.lead else (strict_z, strict_z)
+    baseline, step_sd = _baseline(points)
+    step = latest.value - baseline
+    rate, rate_sd = _slope_per_year(points)
+    years = (latest.day - points[0].day).days / DAYS_A_YEAR
+    # The latest visit must show half of a rise itself, or one wild scan would tilt the line for good.
+    trend, trend_sd = rate * years, rate_sd * years
+    if trend > 0:
+        trend = min(trend, 2 * max(step, 0))
+
+    def rank(change: float, limit: float, confirming: float) -> tuple[bool, float]:
+        return change > limit, change / confirming
+
+    by_step = step, strict_z * step_sd, strict_z * step_sd
+    by_trend = trend, warning_z * trend_sd, confirming_z * trend_sd
+    stepped = rank(*by_step) > rank(*by_trend) and step > by_step[1]
+    return Evidence(
+        measure,
+        decides,
+        "step" if stepped else "trend",
+        points[0].day,
+        baseline if stepped else points[0].value,
+        latest.value,
+        *(by_step if stepped else by_trend),
+        rate_per_year=rate,
+        rate_low=rate - _Z_95 * rate_sd,
+        rate_high=rate + _Z_95 * rate_sd,
+    )
+
+
+def _lead_limits(comparisons: int) -> tuple[float, float]:
+    """Limits in standard errors that allow for testing again at every visit.
+
+    Confirming is hardest early on, as in O'Brien and Fleming's boundary. Past the planned number
+    both limits widen without end, so that a long quiet series adds ever fewer false alarms.
+    """
+    share = comparisons / _PLANNED_COMPARISONS
+    if share <= 1:
+        return _WARNING_Z, _CONFIRMING_Z / sqrt(share)
+    return sqrt(_WARNING_Z**2 + 4 * log(share)), sqrt(_CONFIRMING_Z**2 + 4 * log(share))
+
+
+def _baseline(points: list[Point]) -> tuple[float, float]:
+    """The mean of the first one, two, three... visits that the latest stands out most from.
+
+    So a long quiet stretch sharpens the baseline, and a slow rise does not blur it. Also returns
+    the standard deviation of the step from it.
+    """
+    *earlier, latest = points
+    weights = accumulate(point.sd**-2 for point in earlier)
+    totals = accumulate(point.value * point.sd**-2 for point in earlier)
+    candidates = [
+        (total / weight, sqrt(1 / weight + latest.sd**2))
+        for total, weight in zip(totals, weights, strict=True)
+    ]
+    return max(candidates, key=lambda pair: (latest.value - pair[0]) / pair[1])
+
+
+def _slope_per_year(points: list[Point]) -> tuple[float, float]:
+    """By weighted least squares, with its standard error."""
+    rows = [((p.day - points[0].day).days / DAYS_A_YEAR, p.value, p.sd**-2) for p in points]
+    middle = sum(weight * year for year, _, weight in rows) / sum(weight for *_, weight in rows)
+    spread = sum(weight * (year - middle) ** 2 for year, _, weight in rows)
+    slope = sum(weight * (year - middle) * value for year, value, weight in rows) / spread
+    return slope, spread**-0.5

@@ -1,0 +1,134 @@
+"""What the assessment is told about an eye."""
+
+import cmath
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from typing import Any, Literal
+
+from paci.exam import Floats
+from paci.indices.maps import Maps
+from paci.indices.placido import diagnose
+from paci.indices.results import NUMBERS
+
+Status = Literal["baseline", "no_change", "possible", "progressing", "not_assessable"]
+FLAGS = ("possible", "progressing")
+
+# For how many days after each treatment the cornea is still healing.
+HEALING_DAYS = {
+    "cross-linking": 270,
+    "rings": 0,
+    "laser": 0,
+    "graft": 0,
+    "hydrops": 0,
+    "surgery": 0,
+}
+NO_LENS = "none"
+FLATTENING_LENSES = ("rigid", "scleral", "hybrid", "ortho-k")
+LENSES = (NO_LENS, "soft", *FLATTENING_LENSES)
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    exam_id: str
+    visit_date: date
+    device: str
+    values: Mapping[str, Any]
+    maps: Maps | None = None
+    ring_fits: Floats | None = None
+    usable: bool = True
+    retake_reason: str | None = None
+    accepted: bool = False  # a person has vouched for it
+    possible_mix_up: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Visit:
+    """An eye on a day on a device."""
+
+    visit_date: date
+    device: str
+    scans: Sequence[Scan]
+
+    @property
+    def usable(self) -> list[Scan]:
+        return [scan for scan in self.scans if scan.usable]
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether it may show the other eye."""
+        return any(scan.possible_mix_up for scan in self.usable)
+
+    def mean(self, name: str) -> float | None:
+        known = [value for scan in self.usable if (value := scan.values.get(name)) is not None]
+        return sum(known) / len(known) if known else None
+
+    def values(self) -> dict[str, float | str | None]:
+        """The usable scans' measures, combined."""
+        means = {name: self.mean(name) for name in NUMBERS}
+        known = [scan.values for scan in self.usable]
+        if axes := [axis for v in known if (axis := v.get("steep_axis_deg")) is not None]:
+            doubled = sum(cmath.rect(1, math.radians(2 * axis)) for axis in axes)  # 179° is near 1°
+            means["steep_axis_deg"] = round(math.degrees(cmath.phase(doubled)) / 2, 6) % 180
+        return {
+            "diagnosis": None if means["glpi"] is None else diagnose(means["glpi"]),
+            "rings": min((v["rings"] for v in known if v.get("rings")), default=None),
+            **means,
+        }
+
+
+@dataclass(frozen=True)
+class Restart:
+    """Visits from `start` on are not compared with earlier ones."""
+
+    start: date
+    cause: str
+    healed: date | None = None  # for a treatment
+
+    @classmethod
+    def treatment(cls, kind: str, day: date) -> "Restart":
+        # A scan on the day itself was taken before the treatment.
+        start = day + timedelta(1)
+        return cls(start, f"{kind} on {day}", day + timedelta(HEALING_DAYS[kind]))
+
+    @classmethod
+    def chosen(cls, day: date) -> "Restart":
+        return cls(day, "a clinician's choice")
+
+
+@dataclass(frozen=True)
+class LensWear:
+    lens: str
+    start: date
+    end: date | None = None
+
+
+@dataclass(frozen=True)
+class Review:
+    verdict: Literal["confirmed", "dismissed"]
+    note: str
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the clinic has recorded about the eye. `reviews` are by the flagged visit's date."""
+
+    restarts: Sequence[Restart] = ()
+    lens_wear: Sequence[LensWear] = ()
+    reviews: Mapping[date, Review] = field(default_factory=dict)
+
+    def restart_before(self, day: date) -> Restart | None:
+        past = [restart for restart in self.restarts if restart.start <= day]
+        return max(past, key=lambda r: (r.start, r.cause), default=None)
+
+    def healing_from(self, day: date) -> Restart | None:
+        """The treatment that the eye is healing from, unless a clinician has chosen a baseline."""
+        past = [restart for restart in self.restarts if restart.start <= day]
+        chosen = max((r.start for r in past if r.healed is None), default=date.min)
+        return next((r for r in past if r.healed and chosen < r.start and day < r.healed), None)
+
+    def lens_on(self, day: date) -> str:
+        worn = [wear for wear in self.lens_wear if wear.start <= day]
+        latest = max(worn, key=lambda wear: (wear.start, wear.lens), default=None)
+        return latest.lens if latest and day <= (latest.end or day) else NO_LENS

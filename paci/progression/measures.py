@@ -1,0 +1,105 @@
+"""The measures that are followed, their noise, and their values on what scans have in common."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import sqrt
+
+import numpy as np
+
+from paci.exam import Floats
+from paci.indices.maps import Maps
+from paci.indices.placido import MAX_RINGS, PRIMARY, primary_indices
+from paci.indices.results import area_measures
+from paci.progression.history import Scan
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Standard deviations in a mild eye. Only the part within a day shrinks with more scans."""
+
+    between_days: float
+    within_day: float
+
+    def of_mean(self, scans: int) -> float:
+        return sqrt(self.between_days**2 + self.within_day**2 / scans)
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Each rises as keratoconus worsens. A `fallback` decides only where no other is known."""
+
+    name: str
+    label: str
+    unit: str
+    noise: Noise
+    growth_per_d: float = 0.125
+    lead: bool = False
+    fallback: bool = False
+
+    def noise_factor(self, severity_d: float) -> float:
+        """How many times noisier than in a mild eye."""
+        return 1 + self.growth_per_d * severity_d
+
+
+# docs/progression.md gives the source of each figure.
+MEASURES = (
+    Measure("cone_index_d", "cone index", " D", Noise(0.12, 0.035), growth_per_d=0.04, lead=True),
+    Measure("zonal_kmax_d", "zonal Kmax", " D", Noise(0.19, 0.15)),
+    Measure("k2_d", "steep K", " D", Noise(0.19, 0.16)),
+    Measure("device_k2_d", "the device's steep K", " D", Noise(0.19, 0.16)),
+    Measure("pi_1_uncapped", "PI_1", "", Noise(7.0, 6.0), fallback=True),
+    Measure("pi_2_uncapped", "PI_2", "", Noise(7.0, 6.0), fallback=True),
+    Measure("pi_3_uncapped", "PI_3", "", Noise(11.0, 9.0), fallback=True),
+    Measure("ar_4_uncapped", "AR_4", "", Noise(1.5, 1.2), fallback=True),
+)
+
+NoiseByMeasure = Mapping[str, Noise]
+
+_MILD_D = 46.0
+_MILD_PI_1 = 100.0
+_PI_1_PER_D = 20.0
+
+
+def severity_d(values: Mapping[str, Floats]) -> float:
+    """How much steeper than a mild eye the eye is that gave these values."""
+
+    def typical(name: str) -> float:
+        known = values[name][~np.isnan(values[name])]
+        return float(known.mean()) if known.size else 0.0
+
+    if steepest_d := typical("zonal_kmax_d"):
+        return max(0.0, steepest_d - _MILD_D)
+    # Steep K misses a cone off the centre, which PI_1 sees.
+    by_rings_d = (typical("pi_1_uncapped") - _MILD_PI_1) / _PI_1_PER_D
+    return max(0.0, typical("device_k2_d") - _MILD_D, by_rings_d)
+
+
+@dataclass(frozen=True, eq=False)
+class Shared:
+    """Every measure for each of some scans, on the area and the rings that all of them have."""
+
+    values: dict[str, Floats]
+    coverage: float | None
+    rings: int | None
+
+    @classmethod
+    def by(cls, scans: Sequence[Scan]) -> "Shared":
+        names = [measure.name for measure in MEASURES]
+        own = np.array([[scan.values.get(name) for scan in scans] for name in names], dtype=float)
+        values = dict(zip(names, own, strict=True))
+
+        def put(found: Mapping[str, Floats], rows: list[int]) -> None:
+            for name in found.keys() & values.keys():
+                values[name][rows] = found[name]
+
+        coverage = rings = None
+        if mapped := {row: scan.maps for row, scan in enumerate(scans) if scan.maps}:
+            maps = Maps.stack(list(mapped.values()))
+            coverage = maps.grid.coverage(maps.seen[0])
+            put(area_measures(maps), list(mapped))
+        if fitted := {row: s.ring_fits for row, s in enumerate(scans) if s.ring_fits is not None}:
+            rings = min(MAX_RINGS, *map(len, fitted.values()))
+            indices = primary_indices(np.array([fits[:rings] for fits in fitted.values()]))
+            uncapped = [f"{name}_uncapped" for name in PRIMARY]
+            put(dict(zip(uncapped, indices.T, strict=True)), list(fitted))
+        return cls(values, coverage, rings)

@@ -1,0 +1,152 @@
+"""The archive's folder, and the optional paci.toml in it."""
+
+import os
+import re
+import tomllib
+from datetime import time
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
+
+from paci.errors import InvalidInput
+from paci.spelling import DateOrder, parse_eye
+
+FILE_NAME = "paci.toml"
+DEFAULT_LAYOUTS = (
+    "{patient}/{date}_{eye}*",
+    "{patient}/{date}/{eye}*",
+    "{patient}/{eye}/{date}*",
+    "{patient}_{date}_{eye}*",
+    "{patient}/{date}*",
+)
+IDENTITY_FIELDS = ("patient", "eye", "date", "birth_date")
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Source(_Section):
+    """A folder of exports, and how to tell who, which eye and when from what is in it."""
+
+    path: Path
+    device: str | None = None
+    cso_true_eye: Literal["OD", "OS"] | None = None
+    date_order: DateOrder | None = None
+    layouts: tuple[str, ...] = DEFAULT_LAYOUTS
+    paziente_pattern: re.Pattern[str] | None = None
+    esame_pattern: re.Pattern[str] | None = None
+
+    @field_validator("cso_true_eye", mode="before")
+    @classmethod
+    def _any_spelling(cls, eye: object) -> object:
+        return parse_eye(eye) if isinstance(eye, str) else eye
+
+    @field_validator("layouts")
+    @classmethod
+    def _known_fields(cls, layouts: tuple[str, ...]) -> tuple[str, ...]:
+        for layout in layouts:
+            _check_fields(re.findall(r"\{(.*?)\}", layout), layout)
+        return layouts
+
+    @field_validator("paziente_pattern", "esame_pattern")
+    @classmethod
+    def _known_groups(cls, pattern: re.Pattern[str] | None) -> re.Pattern[str] | None:
+        if pattern:
+            _check_fields(list(pattern.groupindex), pattern.pattern)
+        return pattern
+
+
+def _check_fields(names: list[str], text: str) -> None:
+    if not names or len(set(names)) < len(names) or not set(names) <= set(IDENTITY_FIELDS):
+        raise ValueError(f"{text!r} must name some of {', '.join(IDENTITY_FIELDS)}, each once")
+
+
+class FollowUp(_Section):
+    """Days from an eye's last visit to its next."""
+
+    progressing_days: PositiveInt = 30
+    possible_days: PositiveInt = 60
+    not_assessable_days: PositiveInt = 60
+    child_under: PositiveInt = 18
+    child_days: PositiveInt = 91
+    adult_days: PositiveInt = 182
+    older_from: PositiveInt = 30
+    older_days: PositiveInt = 365
+
+
+class Service(_Section):
+    settle_seconds: PositiveFloat = 15.0  # how long an unreadable file may be still arriving
+    silent_days: PositiveInt = 7
+    prefect_api_url: str | None = None
+    prefect_auth: str | None = None
+
+
+class Schedule(_Section):
+    """Times are the machine's local time."""
+
+    sweep_seconds: PositiveFloat = 60.0
+    backup_at: time = time(2, 0)
+    verify_at: time = time(3, 0)
+    digest_at: time = time(7, 0)
+    backup_folder: Path = Path("backups")
+    backups_kept: PositiveInt = 14
+    digest_folder: Path = Path("digests")
+
+
+class Mail(_Section):
+    host: str
+    port: PositiveInt = 587
+    sender: str
+    to: tuple[str, ...] = Field(min_length=1)
+    username: str | None = None
+    password: str | None = None
+    starttls: bool = True
+    details: bool = False
+
+
+class Settings(_Section):
+    home: Path
+    database_url: str | None = None
+    source: tuple[Source, ...] = ()
+    follow_up: FollowUp = FollowUp()
+    service: Service = Service()
+    schedule: Schedule = Schedule()
+    mail: Mail | None = None
+
+    def source_at(self, folder: Path) -> Source:
+        """The configured source that holds a folder, or else the folder with default rules."""
+        folder = folder.resolve()
+        holders = [source for source in self.source if folder.is_relative_to(source.path)]
+        return max(holders, key=lambda source: source.path, default=Source(path=folder))
+
+
+def load_settings(home: Path | None = None) -> Settings:
+    chosen = home or os.environ.get("PACI_HOME") or platformdirs.user_data_path("paci", False)
+    home = Path(chosen).expanduser().resolve()
+    file = home / FILE_NAME
+    try:
+        stated = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
+        if url := os.environ.get("PACI_DATABASE_URL"):
+            stated["database_url"] = url
+        settings = Settings.model_validate(stated | {"home": home})
+    except ValidationError as error:
+        faults = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]
+        raise InvalidInput(f"{file}: {'; '.join(faults)}") from None
+    except ValueError as error:
+        raise InvalidInput(f"{file} is not valid UTF-8 TOML: {error}") from None
+    sources = tuple(
+        source.model_copy(update={"path": (home / source.path.expanduser()).resolve()})
+        for source in settings.source
+    )
+    return settings.model_copy(update={"source": sources})
