@@ -1,0 +1,1 @@
+"""The SQL archive: what was seen, what people decided, and what follows from both."""

@@ -1,0 +1,88 @@
+"""Taking files in: read in parallel, wait for those that may be unfinished, and store."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from paci.archive.database import Archive
+from paci.archive.reading import Found, Reading
+from paci.archive.storing import store
+from paci.archive.workers import Workers
+
+BATCH_FILES = 200
+_BATCH_BYTES = 100_000_000
+_INGEST_SETTLE_SECONDS = 2.0  # someone is waiting, and a later run takes the file if it grows
+
+
+class Settling:
+    """Keeps a file that cannot be read yet `waiting`, until it has been still for a while."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._first_seen: dict[str, tuple[Found, float]] = {}
+
+    def apply(self, reading: Reading) -> Reading:
+        found = reading.found
+        earlier, since = self._first_seen.pop(found.path, (None, 0.0))
+        if reading.state != "rejected" or reading.sha256 is None:
+            return reading
+        since = since if earlier == found else time.monotonic()
+        # Our own clock ends the wait where a share's clock runs ahead.
+        if max(time.time() - found.mtime_ns / 1e9, time.monotonic() - since) >= self._seconds:
+            return reading
+        self._first_seen[found.path] = found, since
+        return replace(reading, state="waiting", reason=f"waiting for the rest: {reading.reason}")
+
+
+def batches(files: Iterable[Found]) -> Iterator[list[Found]]:
+    batch: list[Found] = []
+    size_bytes = 0
+    for found in files:
+        batch.append(found)
+        size_bytes += found.size_bytes
+        if len(batch) == BATCH_FILES or size_bytes >= _BATCH_BYTES:
+            yield batch
+            batch, size_bytes = [], 0
+    if batch:
+        yield batch
+
+
+def ingest(
+    archive: Archive, files: Sequence[Found], advance: Callable[[int], None] = lambda files: None
+) -> Counter[str]:
+    """Take in the files and count their states. `advance` is told as files are done."""
+    if not files:
+        return Counter()
+    settling = Settling(_INGEST_SETTLE_SECONDS)
+    states: Counter[str] = Counter()
+
+    def take(files: Sequence[Found], workers: Workers) -> list[Found]:
+        waiting = []
+        for readings in _read_ahead(workers, files):
+            settled = [settling.apply(reading) for reading in readings]
+            with archive.write() as connection:
+                states.update(store(connection, settled))
+            unfinished = [reading.found for reading in settled if reading.state == "waiting"]
+            waiting += unfinished
+            advance(len(settled) - len(unfinished))
+        return waiting
+
+    with Workers() as workers:
+        if waiting := take(files, workers):
+            time.sleep(_INGEST_SETTLE_SECONDS)
+            del states["waiting"]
+            advance(len(take(waiting, workers)))
+    return states
+
+
+def _read_ahead(workers: Workers, files: Sequence[Found]) -> Iterator[list[Reading]]:
+    """Each batch's readings, while the next batch is already being read."""
+    pending = None
+    for batch in batches(files):
+        started = workers.start(batch)
+        if pending:
+            yield pending()
+        pending = started
+    if pending:
+        yield pending()

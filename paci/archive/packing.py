@@ -1,0 +1,48 @@
+"""How results and originals are laid out in their rows."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+import zstandard
+
+from paci.exam import Exam, Floats
+from paci.indices.maps import STANDARD_GRID, Maps
+from paci.indices.results import METHOD_VERSION, measure
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def compress(content: bytes) -> bytes:
+    return zstandard.compress(content, level=1)
+
+
+def decompress(stored: bytes) -> bytes:
+    return zstandard.decompress(stored)
+
+
+def results_row(exam: Exam) -> dict[str, Any]:
+    found = measure(exam)
+    maps, fits = found.maps, found.ring_fits
+    return {
+        "exam_id": exam.id,
+        "device": exam.device,
+        "method_version": METHOD_VERSION,
+        **vars(found.quality),
+        **found.values,
+        "ring_fits": None if fits is None else fits.astype("<f8").tobytes(),
+        "maps": maps and np.array([maps.axial_d, maps.sag_mm], "<f4").tobytes(),
+    }
+
+
+def unpack_fits(stored: bytes | None) -> Floats | None:
+    return None if stored is None else np.frombuffer(stored, "<f8").reshape(-1, 4)
+
+
+def unpack_maps(stored: bytes | None) -> Maps | None:
+    if stored is None:
+        return None
+    layers = np.frombuffer(stored, "<f4").reshape(2, *STANDARD_GRID.position_mm.shape).astype(float)
+    return Maps(layers[0], layers[1])

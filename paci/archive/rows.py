@@ -1,0 +1,73 @@
+"""Small helpers for moving many rows at once."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any, TypeVar
+
+from sqlalchemy import Column, Connection, Executable, RowMapping, Table, bindparam
+
+T = TypeVar("T")
+Values = Mapping[str, Any]
+_KEYS_A_QUERY = 500
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None, microsecond=0)
+
+
+def chunks(items: Iterable[T], size: int = _KEYS_A_QUERY) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while chunk := list(islice(remaining, size)):
+        yield chunk
+
+
+def fetch(connection: Connection, query: Any, column: Any, keys: Iterable[Any]) -> list[RowMapping]:
+    """The rows of a query whose `column` is among `keys`."""
+    return [
+        row
+        for chunk in chunks(keys)
+        for row in connection.execute(query.where(column.in_(chunk))).mappings()
+    ]
+
+
+def lookup(connection: Connection, column: Column[Any], keys: Iterable[Any]) -> list[RowMapping]:
+    """Whole rows of the column's own table."""
+    return fetch(connection, column.table.select(), column, keys)
+
+
+def grouped(rows: Iterable[RowMapping], name: str) -> dict[Any, list[RowMapping]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row[name]].append(row)
+    return groups
+
+
+def insert(connection: Connection, table: Table, rows: Sequence[Values]) -> None:
+    _execute_many(connection, table.insert(), rows)
+
+
+def update(connection: Connection, table: Table, rows: Sequence[Values]) -> None:
+    """Each row holds the table's primary key and the new values."""
+    keys = table.primary_key.columns
+    statement = table.update().where(*(key == bindparam(f"key_{key.name}") for key in keys))
+    renamed = [{f"key_{n}" if n in keys else n: value for n, value in row.items()} for row in rows]
+    _execute_many(connection, statement, renamed)
+
+
+def replace(connection: Connection, table: Table, rows: Sequence[Values]) -> None:
+    """Insert into a table with a one-column key, in place of any rows with those keys."""
+    (key,) = table.primary_key.columns
+    delete(connection, key, [row[key.name] for row in rows])
+    insert(connection, table, rows)
+
+
+def delete(connection: Connection, column: Column[Any], keys: Iterable[Any]) -> None:
+    for chunk in chunks(keys):
+        connection.execute(column.table.delete().where(column.in_(chunk)))
+
+
+def _execute_many(connection: Connection, statement: Executable, rows: Sequence[Values]) -> None:
+    if rows:
+        connection.execute(statement, rows)

@@ -1,0 +1,138 @@
+"""Export folders: registering them, and finding what in them the archive has not seen."""
+
+import json
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, select
+
+from paci.archive import rows
+from paci.archive import tables as t
+from paci.archive.database import Archive
+from paci.archive.placing import conclude
+from paci.archive.reading import Found, storable
+from paci.errors import InvalidInput
+from paci.folders import walk
+from paci.identify import identify
+from paci.settings import Source
+
+
+class Swept(NamedTuple):
+    changed: list[Found]
+    unchanged: int
+    errors: list[OSError]
+
+
+def check_folders(folders: Iterable[Path]) -> None:
+    for folder in folders:
+        if not folder.is_dir():
+            raise InvalidInput(f"{folder} is not a folder")
+
+
+def register(archive: Archive, source: Source) -> int:
+    """The source's id. If its rules have changed, its files are identified again."""
+    if source.path == archive.settings.home:
+        raise InvalidInput("the archive's own folder cannot be an export folder")
+    path, rules = storable(str(source.path)), source.model_dump_json(exclude={"path"})
+    with archive.write() as connection:
+        known = connection.execute(t.sources.select().where(t.sources.c.path == path)).first()
+        if known is None:
+            added = t.sources.insert().values(path=path, rules=rules).returning(t.sources.c.id)
+            return int(connection.execute(added).scalar_one())
+        if known.rules != rules:
+            rows.update(connection, t.sources, [{"id": known.id, "rules": rules}])
+            # A name, once given, stays with its files: a new one may mean a new machine.
+            unnamed = (t.files.c.source_id == known.id) & t.files.c.device.is_(None)
+            connection.execute(t.files.update().where(unnamed).values(device=source.device))
+            identify_again(connection, t.files.c.source_id == known.id)
+        return int(known.id)
+
+
+def registered(connection: Connection) -> dict[int, Source]:
+    return {
+        row.id: Source(path=row.path, **json.loads(row.rules))
+        for row in connection.execute(t.sources.select())
+    }
+
+
+def identity_columns(name: str, labels: dict[str, str], source: Source) -> dict[str, Any]:
+    identity, problem = identify(PurePath(name).relative_to(source.path).as_posix(), labels, source)
+    return {**vars(identity), "problem": problem}
+
+
+def identify_again(connection: Connection, which_files: Any) -> None:
+    sources = registered(connection)
+    columns = t.sightings.c.file_id, t.sightings.c.exam_id, t.sightings.c.labels
+    query = select(*columns, t.files.c.path, t.files.c.source_id).join(t.files).where(which_files)
+    changes = [
+        {"file_id": row.file_id, "exam_id": row.exam_id}
+        | identity_columns(row.path, row.labels, sources[row.source_id])
+        for row in connection.execute(query)
+    ]
+    rows.update(connection, t.sightings, changes)
+    conclude(connection, exam_ids={change["exam_id"] for change in changes})
+
+
+def _list_files(source_id: int, folder: Path, home: Path) -> tuple[dict[str, Found], list[OSError]]:
+    listed, errors = {}, list[OSError]()
+    for entry in walk(folder, errors.append, skip=home):
+        with suppress(FileNotFoundError):
+            try:
+                stats = entry.stat(follow_symlinks=False)
+                found = Found(source_id, entry.path, stats.st_size, stats.st_mtime_ns)
+            except PermissionError:
+                found = Found(source_id, entry.path, -1, 0)  # reading it will say why
+            listed[found.name] = found
+    return listed, errors
+
+
+def sweep(archive: Archive, source_id: int, folder: Path) -> Swept:
+    """Compare what is under a folder with what the archive has seen there."""
+    listed, errors = _list_files(source_id, folder, archive.settings.home)
+    prefix = os.path.join(storable(str(folder)), "")
+    f = t.files.c
+    with archive.read() as connection:
+        stamps = select(f.path, f.size_bytes, f.mtime_ns).where(
+            f.is_current,
+            f.path.startswith(prefix, autoescape=True),
+            # A file that was held under another folder's layouts gets this one's.
+            (f.source_id == source_id) | (f.state != "held"),
+        )
+        known = {path: (size, mtime) for path, size, mtime in connection.execute(stamps)}
+        waiting = select(t.waiting_files.c.path).where(t.waiting_files.c.source_id == source_id)
+        for name in connection.scalars(waiting):
+            if name in listed:
+                known.pop(name, None)
+        changed = {f.tombstone: f for name, f in listed.items() if known.get(name) != f[2:]}
+        for erased in rows.lookup(connection, t.tombstones.c.digest, list(changed)):
+            del changed[erased["digest"]]
+    with archive.write() as connection:
+        problem = f"it cannot be listed in full: {errors[0].strerror}" if errors else None
+        swept = {"id": source_id, "swept_at": rows.now(), "problem": problem}
+        rows.update(connection, t.sources, [swept])
+        if listed and not errors:  # an empty folder may be a share that has come unmounted
+            _forget_missing(connection, source_id, prefix, listed)
+    return Swept(sorted(changed.values()), len(listed) - len(changed), errors)
+
+
+def _forget_missing(
+    connection: Connection, source_id: int, prefix: str, listed: dict[str, Found]
+) -> None:
+    """Files that were renamed or removed stop asking for attention. Their originals stay."""
+
+    def missing(name: str) -> bool:
+        return name.startswith(prefix) and name not in listed and not os.path.lexists(name)
+
+    waiting = connection.scalars(select(t.waiting_files.c.path)).all()
+    rows.delete(connection, t.waiting_files.c.path, filter(missing, waiting))
+    f = t.files.c
+    unsettled = select(f.id, f.path).where(
+        f.source_id == source_id, f.is_current, f.state.in_(["held", "rejected", "ignored"])
+    )
+    gone = [row.id for row in connection.execute(unsettled) if missing(row.path)]
+    rows.update(connection, t.files, [{"id": file_id, "is_current": False} for file_id in gone])
+    sightings = rows.lookup(connection, t.sightings.c.file_id, gone)
+    conclude(connection, exam_ids={sighting["exam_id"] for sighting in sightings})

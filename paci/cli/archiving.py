@@ -1,0 +1,71 @@
+"""Taking exports into the archive."""
+
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from paci.cli.common import Format, Home, open_archive, progress_bar
+from paci.cli.printing import describe, say, show
+
+app = typer.Typer()
+_STATES = ("stored", "duplicate", "held", "rejected", "ignored", "waiting", "unchanged")
+
+
+@app.command()
+def ingest(
+    folders: Annotated[
+        list[Path] | None, typer.Argument(help="Export folders. Default: those in paci.toml.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List what would happen, and store nothing.")
+    ] = False,
+    how: Format = "table",
+    home: Home = None,
+) -> None:
+    """Take in what is in the folders, and exit."""
+    from paci.archive import intake, sources
+    from paci.archive.database import Rehearsal
+    from paci.archive.queries import select_rows
+    from paci.settings import load_settings
+
+    settings = load_settings(home)
+    chosen = [folder.resolve() for folder in folders or [s.path for s in settings.source]]
+    if not chosen:
+        raise typer.BadParameter("name a folder, or list a [[source]] in paci.toml")
+    sources.check_folders(chosen)
+    with ExitStack() as stack:
+        archive = stack.enter_context(Rehearsal(settings) if dry_run else open_archive(home))
+        states: Counter[str] = Counter()
+        errors, taken = [], set()
+        for folder in chosen:
+            swept = sources.sweep(
+                archive, sources.register(archive, settings.source_at(folder)), folder
+            )
+            with progress_bar("Taking in", len(swept.changed)) as advance:
+                states += intake.ingest(archive, swept.changed, advance)
+            states["unchanged"] += swept.unchanged
+            errors += swept.errors
+            taken |= {found.name for found in swept.changed}
+        if dry_run:
+            with archive.read() as connection:
+                listed = select_rows(connection, _PLAN)
+            show([row for row in listed if row["path"] in taken], how)
+            say(f"Nothing was stored. It would be: {_summary(states)}.")
+        else:
+            show([{state: states[state] for state in _STATES}], how)
+            if states["held"] or states["rejected"]:
+                say(f"{_summary(states)}. `paci review` gives the reasons.")
+    for error in errors:
+        say(f"Error: {describe(error)}")
+    raise typer.Exit(1 if errors else 0)
+
+
+_PLAN = """SELECT f.path, f.state, s.patient_id, s.eye, s.visit_date, f.reason
+    FROM file_status f LEFT JOIN sightings s ON s.file_id = f.file_id ORDER BY f.path"""
+
+
+def _summary(states: Counter[str]) -> str:
+    return ", ".join(f"{states[state]} {state}" for state in _STATES if states[state]) or "no files"

@@ -1,0 +1,52 @@
+"""Options that many commands share, and opening the archive."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+if TYPE_CHECKING:
+    from paci.archive.database import Archive
+
+FormatName = Literal["table", "csv", "json"]
+Format = Annotated[FormatName, typer.Option("--format", case_sensitive=False, help="How to print.")]
+Home = Annotated[
+    Path | None,
+    typer.Option("--home", help="The archive's folder. Default: PACI_HOME, else your data folder."),
+]
+Order = Annotated[
+    Literal["day-first", "month-first"] | None,
+    typer.Option("--date-order", help="How to read dates such as 01/02/2024."),
+]
+
+
+def remember_home(home: Home = None) -> None:
+    """So that `--home` can also stand before the command."""
+    if home:
+        os.environ["PACI_HOME"] = str(home)
+
+
+def open_archive(home: Path | None) -> "Archive":
+    from paci.archive.database import Archive
+    from paci.settings import load_settings
+
+    os.umask(0o077)  # whatever comes of an archive is patient data
+    return Archive.open(load_settings(home))
+
+
+@contextmanager
+def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yields the function that advances it. It shows only on a terminal."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda steps: bar.advance(task, steps)

@@ -1,0 +1,107 @@
+"""Running the service, on a clinic's folders or on a simulated clinic."""
+
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from paci.cli.asking import show_worklist
+from paci.cli.common import Home, open_archive
+from paci.cli.printing import say
+
+app = typer.Typer()
+Port = Annotated[
+    int, typer.Option(min=0, max=65535, help="Loopback port of the health check. 0: any free one.")
+]
+
+
+@app.command()
+def serve(
+    folders: Annotated[
+        list[Path] | None, typer.Argument(help="Folders to watch, besides those in paci.toml.")
+    ] = None,
+    port: Port = 0,
+    home: Home = None,
+) -> None:
+    """Watch export folders and run the schedules, until stopped."""
+    from paci.archive.sources import check_folders
+    from paci.flows.service import Service
+
+    check_folders(folders or [])
+    with _stop_signals(logging.INFO) as stop, open_archive(home) as archive:
+        sources = [*archive.settings.source, *map(archive.settings.source_at, folders or [])]
+        if not sources:
+            raise typer.BadParameter("name a folder, or list a [[source]] in paci.toml")
+        with Service(archive, sources, stop, port):
+            _wait(stop)
+
+
+@app.command()
+def demo(
+    once: Annotated[bool, typer.Option("--once", help="Exit after the worklist.")] = False,
+    port: Port = 0,
+) -> None:
+    """Run the whole service on a simulated clinic, in an archive of its own."""
+    from paci.archive.database import Archive
+    from paci.flows.service import Service
+    from paci.settings import Service as ServiceSettings
+    from paci.settings import Settings, Source
+    from paci.simulate.clinic import write_clinic
+
+    with _stop_signals(logging.WARNING) as stop, TemporaryDirectory(prefix="paci-demo-") as made:
+        folder = Path(made).resolve()
+        exports, home = folder / "exports", folder / "archive"
+        say("Simulating a clinic and starting the service. No real patient is involved.")
+        upcoming = next(scan for scan in write_clinic(exports) if scan.course == "late")
+        (spare := folder / "next-visit.txt").write_bytes(upcoming.content)
+        settings = Settings(home=home, service=ServiceSettings(settle_seconds=2))
+        with (
+            Archive.open(settings) as archive,
+            Service(archive, [Source(path=exports)], stop, port) as service,
+        ):
+            shown = None
+            while not stop.wait(0.2):
+                if not service.is_idle or shown == service.files_taken:
+                    continue
+                show_worklist(archive, "table")
+                if once:
+                    break
+                if shown is None:
+                    copy = "copy" if sys.platform == "win32" else "cp"
+                    say(
+                        f"\nStill watching. {upcoming.patient_id} needs a confirming scan; "
+                        f"drop it in from another terminal:\n"
+                        f'  {copy} "{spare}" "{exports / upcoming.name}"\n'
+                        f"Other commands work on this archive too:\n"
+                        f'  "{sys.executable}" -m paci patient {upcoming.patient_id} --home "{home}"\n'
+                        "Ctrl-C stops the demo and removes its files."
+                    )
+                shown = service.files_taken
+
+
+@contextmanager
+def _stop_signals(log_level: int) -> Iterator[threading.Event]:
+    """Starts the log, and yields an event that Ctrl-C and SIGTERM set."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    log = logging.getLogger("paci")
+    log.addHandler(handler)
+    log.setLevel(log_level)
+    log.propagate = False
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # From another thread: a handler that took the event's lock could find its own thread in it.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    yield stop
+
+
+def _wait(stop: threading.Event) -> None:
+    while not stop.wait(0.5):  # on Windows, an endless wait is deaf to Ctrl-C
+        pass

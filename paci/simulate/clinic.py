@@ -1,0 +1,82 @@
+"""A small clinic's export folder: normal, stable and progressing eyes, and two faulty files."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+
+from paci.simulate.cornea import Cornea, cso_export
+
+_DAYS_BETWEEN_VISITS = 140
+_SPREAD_DAYS = 30
+# Each patient's right and left eye, in rotation.
+_COURSES = (
+    ("normal", "normal"),
+    ("progressing", "stable"),
+    ("stable", "stable"),
+    ("normal", "progressing"),
+    ("stable", "late"),
+    ("stable", "normal"),
+)
+
+
+@dataclass(frozen=True)
+class SimulatedScan:
+    patient_id: str
+    eye: str
+    visit_date: date
+    course: str  # "late" is stable until the last two visits
+    content: bytes
+
+    @property
+    def name(self) -> str:
+        return f"{self.patient_id}/{self.visit_date}_{self.eye}.txt"
+
+
+def clinic_scans(patients: int, visits: int, last_day: date, seed: int) -> Iterator[SimulatedScan]:
+    rng = np.random.default_rng(seed)
+    for number in range(patients):
+        last_visit = last_day - timedelta(int(rng.integers(_SPREAD_DAYS)))
+        for eye, course in zip(("OD", "OS"), _COURSES[number % len(_COURSES)], strict=True):
+            flat_d = rng.normal(43, 1)
+            cornea = Cornea(
+                flat_d=flat_d,
+                steep_d=flat_d + rng.uniform(0.4, 2),
+                steep_axis_deg=rng.normal(90, 15),
+                cone_um=0 if course == "normal" else rng.uniform(25, 50),
+                cone_at_mm=complex(rng.uniform(0.1, 0.6) * (-1 if eye == "OD" else 1), -1.1),
+            )
+            growth_um = rng.uniform(4, 7)
+            for visit in range(visits):
+                steps = {"progressing": visit, "late": 2 * max(0, visit + 3 - visits)}.get(
+                    course, 0
+                )
+                today = replace(cornea, cone_um=cornea.cone_um + steps * growth_um)
+                content = cso_export(
+                    today.on_another_day(rng), right_eye=eye == "OD", lid_mm=rng.uniform(3.2, 4.2)
+                )
+                day = last_visit - timedelta((visits - 1 - visit) * _DAYS_BETWEEN_VISITS)
+                yield SimulatedScan(f"P{number + 1:04d}", eye, day, course, content)
+
+
+def write_clinic(
+    folder: Path, patients: int = 6, visits: int = 4, seed: int = 0
+) -> list[SimulatedScan]:
+    """Fill a folder with exports. Returns the next visit's scans, which it does not write."""
+    upcoming = []
+    for scan in clinic_scans(patients, visits + 1, date.today(), seed):
+        if (date.today() - scan.visit_date).days < _SPREAD_DAYS:
+            upcoming.append(scan)
+        else:
+            _write(folder / scan.name, scan.content)
+    stray = cso_export(Cornea(cone_um=35))
+    _write(folder / "new scan (2).txt", stray)
+    _write(folder / f"P0001/{date.today() - timedelta(30)}_OD.txt", stray[: len(stray) // 3])
+    return upcoming
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
