@@ -1,0 +1,1 @@
+"""The Prefect flows, the watcher and the service. Only this package imports Prefect."""

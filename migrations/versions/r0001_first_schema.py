@@ -264,6 +264,7 @@ def _create_tables() -> None:
         sa.Column("id", sa.Integer, primary_key=True),
         sa.Column("path", sa.Text, nullable=False),
         sa.Column("rules", sa.Text, nullable=False),
+        sa.Column("added_at", sa.DateTime, nullable=False),
         sa.Column("swept_at", sa.DateTime),
         sa.Column("problem", sa.Text),
         sa.UniqueConstraint("path", name="uq_sources_path"),

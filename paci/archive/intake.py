@@ -35,13 +35,13 @@ class Settling:
         return replace(reading, state="waiting", reason=f"waiting for the rest: {reading.reason}")
 
 
-def batches(files: Iterable[Found]) -> Iterator[list[Found]]:
+def batches(files: Iterable[Found], most: int = BATCH_FILES) -> Iterator[list[Found]]:
     batch: list[Found] = []
     size_bytes = 0
     for found in files:
         batch.append(found)
         size_bytes += found.size_bytes
-        if len(batch) == BATCH_FILES or size_bytes >= _BATCH_BYTES:
+        if len(batch) == most or size_bytes >= _BATCH_BYTES:
             yield batch
             batch, size_bytes = [], 0
     if batch:
@@ -61,8 +61,7 @@ def ingest(
         waiting = []
         for readings in _read_ahead(workers, files):
             settled = [settling.apply(reading) for reading in readings]
-            with archive.write() as connection:
-                states.update(store(connection, settled))
+            states.update(store(archive, settled))
             unfinished = [reading.found for reading in settled if reading.state == "waiting"]
             waiting += unfinished
             advance(len(settled) - len(unfinished))

@@ -40,8 +40,8 @@ def register(archive: Archive, source: Source) -> int:
     with archive.write() as connection:
         known = connection.execute(t.sources.select().where(t.sources.c.path == path)).first()
         if known is None:
-            added = t.sources.insert().values(path=path, rules=rules).returning(t.sources.c.id)
-            return int(connection.execute(added).scalar_one())
+            added = t.sources.insert().values(path=path, rules=rules, added_at=rows.now())
+            return int(connection.execute(added.returning(t.sources.c.id)).scalar_one())
         if known.rules != rules:
             rows.update(connection, t.sources, [{"id": known.id, "rules": rules}])
             # A name, once given, stays with its files: a new one may mean a new machine.

@@ -8,13 +8,19 @@ from sqlalchemy import Connection, RowMapping, select
 
 from paci.archive import rows
 from paci.archive import tables as t
+from paci.archive.database import Archive
 from paci.archive.placing import conclude
 from paci.archive.reading import Measured, Reading
 from paci.archive.sources import identify_again, identity_columns, registered
 
 
-def store(connection: Connection, readings: Sequence[Reading]) -> Counter[str]:
+def store(archive: Archive, readings: Sequence[Reading]) -> Counter[str]:
     """Returns how many of the files ended in each state. Storing a batch twice changes nothing."""
+    with archive.write() as connection:
+        return _store(connection, readings)
+
+
+def _store(connection: Connection, readings: Sequence[Reading]) -> Counter[str]:
     _note_waiting(connection, readings)
     states: Counter[str] = Counter(r.state for r in readings if r.state == "waiting")
     settled = _not_erased(connection, [r for r in readings if r.state not in ("waiting", "gone")])

@@ -63,6 +63,7 @@ sources = Table(
     _key("id", Integer),
     _needed("path"),
     _needed("rules"),  # the source's settings when its files were last identified
+    _needed("added_at", DateTime),
     Column("swept_at", DateTime),
     Column("problem", Text),
     UniqueConstraint("path"),

@@ -18,7 +18,7 @@ from paci.cli.printing import say
 
 app = typer.Typer()
 Port = Annotated[
-    int, typer.Option(min=0, max=65535, help="Loopback port of the health check. 0: any free one.")
+    int | None, typer.Option(min=0, max=65535, help="Answer a health check on this loopback port.")
 ]
 
 
@@ -27,7 +27,7 @@ def serve(
     folders: Annotated[
         list[Path] | None, typer.Argument(help="Folders to watch, besides those in paci.toml.")
     ] = None,
-    port: Port = 0,
+    port: Port = None,
     home: Home = None,
 ) -> None:
     """Watch export folders and run the schedules, until stopped."""
@@ -46,7 +46,7 @@ def serve(
 @app.command()
 def demo(
     once: Annotated[bool, typer.Option("--once", help="Exit after the worklist.")] = False,
-    port: Port = 0,
+    port: Port = None,
 ) -> None:
     """Run the whole service on a simulated clinic, in an archive of its own."""
     from paci.archive.database import Archive

@@ -1,0 +1,229 @@
+"""The service: starts its parts, keeps them alive, and stops them."""
+
+import hashlib
+import logging
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, chdir, contextmanager
+from datetime import timedelta
+from functools import partial
+from itertools import permutations
+from typing import Self
+
+from paci.archive import backup, digest, health, integrity, sources
+from paci.archive.database import Archive
+from paci.archive.intake import BATCH_FILES
+from paci.archive.service_lock import ServiceLock
+from paci.archive.workers import Workers
+from paci.errors import ServiceError
+from paci.settings import Source
+
+from .faults import StepFailed, harmless
+from .health import serve_health
+from .inbox import Inbox
+from .server import PrefectServer
+from .watcher import Watcher
+
+log = logging.getLogger("paci.service")
+
+_TICK_SECONDS = 1.0
+_POLL_SECONDS = 5.0  # between questions to Prefect
+_RETRY_SECONDS = 2.0
+_START_SECONDS = 120.0
+_SWEEP_SHARE = 0.05  # of the time, at most, goes to listing a source
+
+
+class Service:
+    """Runs inside a `with` block. Setting `stop` also cuts its start short."""
+
+    def __init__(
+        self, archive: Archive, watched: Sequence[Source], stop: threading.Event, port: int | None
+    ) -> None:
+        self._sources = {source.path: source for source in watched}
+        if any(inner.is_relative_to(outer) for inner, outer in permutations(self._sources, 2)):
+            raise ServiceError("one watched folder lies inside another: watch only one of them")
+        self._archive, self._stop, self._port = archive, stop, port
+        self._inbox = Inbox()
+        self._sweep_wanted = threading.Event()
+        self._next_sweep: dict[int, float] = {}
+        self._failing: dict[str, str] = {}
+        self._swept = False
+        self.files_taken = 0
+
+    @property
+    def is_idle(self) -> bool:
+        return self._swept and not self._inbox
+
+    def __enter__(self) -> Self:
+        with ExitStack() as parts:
+            self._lock = parts.enter_context(ServiceLock(self._archive))
+            if self._port is not None:
+                check = serve_health(self._port, lambda: self._swept and not self._failing)
+                parts.callback(check.server_close)
+                parts.callback(check.shutdown)
+                log.info("Health check at http://127.0.0.1:%d/", check.server_port)
+            self._prefect = PrefectServer(self._archive.settings)
+            # Prefect reads .env and prefect.toml from the working folder.
+            parts.enter_context(chdir(self._prefect.folder))
+            parts.callback(self._prefect.stop)
+            self._prefect.start()
+            self._start_parts(parts)
+            self._parts = parts.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        self._parts.close()
+        log.info("Stopped")
+
+    def _start_parts(self, parts: ExitStack) -> None:
+        from prefect.events.worker import EventsWorker
+
+        from .definitions import IngestFlow
+        from .schedules import Job, Scheduler
+
+        archive, times = self._archive, self._archive.settings.schedule
+        parts.callback(EventsWorker.drain_all, timeout=2)
+        workers = parts.enter_context(Workers())
+        workers.warm_up()
+        self._ingest = IngestFlow(archive, workers)
+        self._folders = {sources.register(archive, s): path for path, s in self._sources.items()}
+        self._watchers = [
+            Watcher(source_id, folder, archive.settings.home, self._inbox, self._sweep_wanted.set)
+            for source_id, folder in self._folders.items()
+        ]
+        for watcher in self._watchers:
+            parts.callback(watcher.stop)
+        place = os.fsencode(f"{socket.gethostname()}{archive.settings.home}")
+        self._tag = f"paci-{hashlib.sha256(place).hexdigest()[:8]}"
+        jobs = [
+            Job("sweep", self._sweep, timedelta(seconds=times.sweep_seconds)),
+            Job("backup", partial(backup.nightly, archive), times.backup_at),
+            Job("verify", self._verify, times.verify_at),
+            Job("digest", self._digest, times.digest_at),
+        ]
+        self._scheduler = Scheduler(jobs, self._tag, self._record_job)
+        if not self._await_prefect():
+            return
+        self._scheduler.deploy()
+        for name in health.begin_serving(archive, list(self._folders)):
+            self._scheduler.start(name)
+        self._sweep_wanted.set()
+        self._keep_watchers()
+        self._repeat("Watching", self._keep_watchers, _TICK_SECONDS)
+        self._repeat("Scheduling", self._keep_schedules, min(_POLL_SECONDS, times.sweep_seconds))
+        self._repeat("Recording health", self._record_health, _POLL_SECONDS)
+        self._batch_files = BATCH_FILES
+        parts.callback(self._repeat("Taking in", self._take_batch, 0).join, 10)
+        log.info("Ready: watching %d folder(s)", len(self._folders))
+
+    def _repeat(
+        self, name: str, step: Callable[[], None], pause_seconds: float
+    ) -> threading.Thread:
+        def loop() -> None:
+            while not self._stop.wait(_RETRY_SECONDS if name in self._failing else pause_seconds):
+                with self._surviving(name):
+                    step()
+
+        thread = threading.Thread(target=loop, name=name, daemon=True)
+        thread.start()
+        return thread
+
+    @contextmanager
+    def _surviving(self, name: str) -> Iterator[None]:
+        """Log a fault when it begins and when it ends, and carry on."""
+        try:
+            yield
+        except Exception as error:
+            if self._failing.get(name) != (fault := harmless(error)) and not self._stop.is_set():
+                log.warning("%s failed, and will be tried again: %s", name, fault)
+            self._failing[name] = fault
+        else:
+            if self._failing.pop(name, None):
+                log.info("%s works again", name)
+
+    def _take_batch(self) -> None:
+        from prefect import tags
+
+        batch = []
+        while not batch and not self._stop.is_set():
+            batch = self._inbox.take(self._batch_files, _TICK_SECONDS / 2)
+        if not batch:
+            return
+        try:
+            with tags(self._tag):
+                states, waiting = self._ingest(batch)
+        except Exception:
+            # Start again from single files, so that one that cannot be stored holds up no other.
+            self._inbox.add_backlog(batch)
+            self._batch_files = 1
+            raise
+        self._batch_files = min(BATCH_FILES, self._batch_files * 4)
+        # What cannot even be opened is left to the sweep.
+        self._inbox.add([reading.found for reading in waiting if reading.sha256], _TICK_SECONDS)
+        if settled := {state: n for state, n in states.items() if state != "waiting"}:
+            self.files_taken += sum(settled.values())
+            log.info("Files: %s", ", ".join(f"{n} {state}" for state, n in settled.items()))
+
+    def _keep_watchers(self) -> None:
+        for watcher in self._watchers:
+            if watcher.keep_watching():
+                self._sweep_wanted.set()
+        if self._sweep_wanted.is_set() and not self._scheduler.is_running("sweep"):
+            self._sweep_wanted.clear()
+            self._next_sweep.clear()
+            self._scheduler.start("sweep")
+
+    def _sweep(self) -> None:
+        for source_id, folder in self._folders.items():
+            if (began := time.monotonic()) >= self._next_sweep.get(source_id, 0):
+                self._inbox.add_backlog(sources.sweep(self._archive, source_id, folder).changed)
+                self._next_sweep[source_id] = began + (time.monotonic() - began) / _SWEEP_SHARE
+        self._swept = True
+
+    def _verify(self) -> None:
+        if faults := integrity.verify(self._archive):
+            raise StepFailed(f"{len(faults)} fault(s): run paci verify")
+
+    def _digest(self) -> None:
+        self._prefect.prune_storage()
+        digest.publish(self._archive)
+
+    def _record_job(self, name: str, problem: str | None) -> None:
+        with self._surviving("Recording health"):
+            health.record_job(self._archive, name, problem)
+
+    def _record_health(self) -> None:
+        self._lock.keep()
+        health.record_service(self._archive, len(self._inbox), dict(self._failing))
+
+    def _keep_schedules(self) -> None:
+        if "Scheduling" in self._failing or self._prefect.has_exited:
+            if not self._prefect.answers():
+                log.warning("The Prefect server does not answer")
+                self._prefect.stop()
+                self._prefect.start()
+                if not self._await_prefect():
+                    return
+            self._scheduler.deploy()
+            self._sweep_wanted.set()
+        self._scheduler.run_due()
+
+    def _await_prefect(self) -> bool:
+        """False if the service was stopped first."""
+        deadline, exits = time.monotonic() + _START_SECONDS, 0
+        while not self._prefect.answers():
+            if self._stop.wait(0.1):
+                return False
+            if time.monotonic() > deadline or exits > 2:
+                hint = "see prefect/server.log" if self._prefect.is_own else "check prefect_api_url"
+                raise ServiceError(f"the Prefect server does not answer: {hint}")
+            if self._prefect.has_exited:
+                self._prefect.stop()
+                if (exits := exits + 1) > 1:
+                    self._prefect.forget_history()
+                self._prefect.start()
+        return True
