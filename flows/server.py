@@ -3,11 +3,9 @@
 import os
 import secrets
 import shutil
-import signal
 import socket
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import httpx
@@ -15,6 +13,7 @@ import httpx
 from paci.settings import Settings
 
 _HOST = "127.0.0.1"
+_SCRIPT = Path(__file__).with_name("server_process.py")
 _SWITCHED_OFF = (
     # These reach the internet.
     "SERVER_ANALYTICS_ENABLED",
@@ -58,7 +57,7 @@ class PrefectServer:
         if self.is_own:
             with (self.folder / "server.log").open("wb") as log:
                 self._child = subprocess.Popen(
-                    [sys.executable, "-m", __name__, str(self._port)],
+                    [sys.executable, "-P", _SCRIPT, str(self._port)],
                     cwd=self.folder,
                     stdin=subprocess.PIPE,
                     stdout=log,
@@ -121,27 +120,3 @@ def _configure(folder: Path, url: str, auth: str | None, *, is_own: bool) -> Non
 def _free_port() -> int:
     with socket.create_server((_HOST, 0)) as probe:
         return int(probe.getsockname()[1])
-
-
-def _serve(port: int) -> None:
-    """Runs until standard input closes, which it does however the service ends."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.umask(0o077)
-
-    def run() -> None:
-        try:
-            import uvicorn
-            from prefect.server.api.server import create_app
-
-            uvicorn.run(create_app(final=True), host=_HOST, port=port, log_level="warning")
-        except BaseException:
-            sys.excepthook(*sys.exc_info())
-        os._exit(1)
-
-    threading.Thread(target=run, daemon=True).start()
-    os.read(0, 1)
-    os._exit(0)
-
-
-if __name__ == "__main__":
-    _serve(int(sys.argv[1]))

@@ -16,6 +16,7 @@ from typing import Self
 from paci.archive import backup, digest, health, integrity, sources
 from paci.archive.database import Archive
 from paci.archive.intake import BATCH_FILES
+from paci.archive.reading import Found
 from paci.archive.service_lock import ServiceLock
 from paci.archive.workers import Workers
 from paci.errors import ServiceError
@@ -148,7 +149,7 @@ class Service:
     def _take_batch(self) -> None:
         from prefect import tags
 
-        batch = []
+        batch: list[Found] = []
         while not batch and not self._stop.is_set():
             batch = self._inbox.take(self._batch_files, _TICK_SECONDS / 2)
         if not batch:

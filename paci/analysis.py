@@ -50,7 +50,7 @@ def evolution(
     date_order: DateOrder | None = None,
     on_error: OnError | None = None,
 ) -> list[Row]:
-    """A row for each visit of one eye, oldest first, from exports that have dates in their paths."""
+    """A row for each visit of one eye, oldest first, from exports with dates in their paths."""
     from paci.identify import identify
     from paci.progression.assessment import assess
     from paci.progression.history import Scan
@@ -61,7 +61,8 @@ def evolution(
     if not folder.is_dir():
         raise InvalidInput(f"{folder} is not a folder")
     wanted = parse_eye(eye) if eye else None
-    scans, eyes, patients = {}, set(), set()
+    scans: dict[str, Scan] = {}
+    eyes, patients = set(), set()
     for file, exam, results in _measure_all(folder, MAX_RINGS, on_error):
         name = file.relative_to(folder).as_posix()
         named = {parse_eye(word) for word in re.findall(EYE, name, re.I)}

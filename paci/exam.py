@@ -9,7 +9,7 @@ import hashlib
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
-from typing import Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -47,6 +47,9 @@ class Rings:
     def from_table(cls, table: ArrayLike) -> Self:
         """From rows of x, y and ring number (1, 2, ...), in any order."""
         try:
+            names = {str(name).lower()[:4]: name for name in getattr(table, "columns", ())}
+            if {"x", "y", "ring"} <= names.keys():  # a data frame, in any column order
+                table = cast(Any, table)[[names["x"], names["y"], names["ring"]]]
             x_mm, y_mm, ring = np.asarray(table, dtype=float).T
             numbers, counts = np.unique(ring, return_counts=True)
             points = counts[0]

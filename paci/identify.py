@@ -57,9 +57,14 @@ def _parse(name: str, text: str, source: Source) -> object:
     if name == "eye":
         return parse_eye(text)
     day = parse_date(text, source.date_order)
-    if name == "date" and not _EARLIEST_VISIT <= day <= date.today() + _FAR_FUTURE:
-        raise InvalidInput(f"{day} cannot be the date of a scan")
+    if name == "date":
+        check_visit_date(day)
     return day
+
+
+def check_visit_date(day: date) -> None:
+    if not _EARLIEST_VISIT <= day <= date.today() + _FAR_FUTURE:
+        raise InvalidInput(f"{day} cannot be the date of a scan")
 
 
 def _from_content(labels: Mapping[str, str], source: Source) -> Iterator[tuple[str, str, str]]:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date
 from typing import TYPE_CHECKING, Literal
@@ -14,8 +15,9 @@ if TYPE_CHECKING:
 DateOrder = Literal["day-first", "month-first"]
 
 _MONTHS = (
-    "january february march april may june july august september october november december"
-).split()
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
 _MONTH = "|".join([*_MONTHS, "sept", *(name[:3] for name in _MONTHS)])
 _GAP = "[-_./ ]"
 # For use inside other patterns, with re.IGNORECASE.
@@ -62,6 +64,12 @@ def parse_date(text: str, order: DateOrder | None = None) -> date:
     if len(days) > 1:
         raise InvalidInput(f"{text!r} could be day-first or month-first: set the date order")
     return days.pop()
+
+
+def evident_order(texts: Iterable[str]) -> DateOrder | None:
+    """The order that a list's dates prove: some can be read only that way, and none the other."""
+    proven = {next(iter(found)) for found in map(_readings, texts) if len(found) == 1} - {None}
+    return proven.pop() if len(proven) == 1 else None
 
 
 def reads_as_time(text: str) -> bool:

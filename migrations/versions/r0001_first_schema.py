@@ -59,9 +59,10 @@ _VIEWS = {
     "flag_decisions": f"""
         SELECT {_OWNER} AS patient_id, eye, visit_date, verdict, note FROM flag_reviews r""",
     "worklist": """
-        SELECT CASE WHEN status = 'possible' THEN 2 WHEN review IS NULL THEN 1 ELSE 4 END AS priority,
-            CASE WHEN status = 'possible' THEN 'confirm' WHEN review IS NULL THEN 'review'
-                ELSE 'treat' END AS action,
+        SELECT CASE WHEN review IS NOT NULL THEN 4 WHEN status = 'possible' THEN 2 ELSE 1 END
+                AS priority,
+            CASE WHEN review IS NOT NULL THEN 'confirmed' WHEN status = 'possible' THEN 'rescan'
+                ELSE 'review' END AS action,
             patient_id, eye, status, age, last_visit, rate_d_per_year, reason
         FROM eye_status WHERE status IN ('possible', 'progressing')
         UNION ALL
@@ -73,8 +74,8 @@ _VIEWS = {
             possible_mix_up AND usable
             OR visit_date = last_visit AND NOT EXISTS (
                 SELECT 1 FROM exams good
-                WHERE (good.patient_id, good.eye, good.visit_date) = (e.patient_id, e.eye, e.visit_date)
-                    AND good.retake_reason IS NULL))
+                WHERE (good.patient_id, good.eye) = (e.patient_id, e.eye)
+                    AND good.visit_date = e.visit_date AND good.retake_reason IS NULL))
         UNION ALL
         SELECT 5, 'recall', patient_id, NULL, NULL, NULL, last_visit, NULL,
             'Due on ' || due_date || ' (' || reason || ').'
@@ -83,7 +84,7 @@ _VIEWS = {
 _DATES = {
     "sqlite": {
         "today": "date('now', 'localtime')",
-        "days_overdue": "MAX(0, CAST(julianday('now', 'localtime') - julianday(due_date) AS INTEGER))",
+        "days_overdue": "MAX(0, CAST(julianday('now', 'localtime') - julianday(due_date) AS INT))",
         "age": "(strftime('%Y%m%d', 'now', 'localtime') - strftime('%Y%m%d', birth_date)) / 10000",
     },
     "postgresql": {

@@ -97,7 +97,7 @@ def _copy_rows(source: Connection, target: Connection) -> None:
                 column.type.none_as_null = True
         query = from_tables[table.name].select().execution_options(yield_per=_ROWS_AT_ONCE)
         for chunk in source.execute(query).mappings().partitions():
-            target.execute(table.insert(), chunk)
+            target.execute(table.insert(), [dict(row) for row in chunk])
         serial = table.autoincrement_column
         if (
             target.dialect.name == "postgresql"

@@ -1,9 +1,10 @@
 """Opening an archive, and its two kinds of transaction."""
 
-import pkgutil
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -12,12 +13,12 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, m
 from sqlalchemy.exc import ArgumentError
 
 from paci.errors import ArchiveError
-from paci.migrations import versions
 from paci.settings import Settings
 
 SQLITE_NAME = "paci.db"
 # Each migration's file is named `rNNNN_what`, so the revisions are known without loading Alembic.
-REVISIONS = sorted(module.name[1:5] for module in pkgutil.iter_modules(versions.__path__))
+_MIGRATIONS = " ".join(file.name for file in files("paci.migrations.versions").iterdir())
+REVISIONS = sorted(re.findall(r"\br(\d{4})_", _MIGRATIONS))
 _BUSY_SECONDS = 120
 _WRITER_LOCK = 0x70616369  # "paci"
 

@@ -82,7 +82,8 @@ def _place(connection: Connection, exam_ids: list[str]) -> set[str]:
     rows.delete(connection, t.exams.c.exam_id, exam_ids)
     sightings = rows.fetch(connection, _SIGHTINGS, t.sightings.c.exam_id, exam_ids)
     births = _birth_dates(connection, {s["patient_id"] for s in sightings if s["birth_date"]})
-    exams, states = [], []
+    exams: list[dict[str, Any]] = []
+    states = []
     for exam_id, seen in rows.grouped(sightings, "exam_id").items():
         problems = {s["file_id"]: _problem(s, births) for s in seen}
         claims = [s for s in seen if not problems[s["file_id"]] and not s["ignored"]]

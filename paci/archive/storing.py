@@ -140,7 +140,7 @@ def _add_files(
         for r in new
     ]
     added = connection.execute(t.files.insert().returning(t.files.c.path, t.files.c.id), files)
-    ids = {path: file_id for path, file_id in added}
+    ids = {row.path: row.id for row in added}
     return [ids[reading.found.name] for reading in new]
 
 

@@ -21,7 +21,7 @@ Read = Callable[[Found], Reading]
 class Workers:
     def __init__(self, read: Read = read_file) -> None:
         self._read = read
-        self._pool = _new_pool()
+        self._pool = new_pool()
 
     def __enter__(self) -> Self:
         return self
@@ -66,7 +66,7 @@ class Workers:
 
     def _renew_pool(self) -> None:
         self._stop_pool()
-        self._pool = _new_pool()
+        self._pool = new_pool()
 
     def _stop_pool(self) -> None:
         # Readers write nothing, so killing them loses nothing. Python 3.14 has a public call.
@@ -75,7 +75,7 @@ class Workers:
         self._pool.shutdown()
 
 
-def _new_pool() -> ProcessPoolExecutor:
+def new_pool() -> ProcessPoolExecutor:
     return ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn"), initializer=_attach)
 
 

@@ -1,5 +1,6 @@
 """Options that many commands share, and opening the archive."""
 
+import getpass
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,6 +22,11 @@ Order = Annotated[
     Literal["day-first", "month-first"] | None,
     typer.Option("--date-order", help="How to read dates such as 01/02/2024."),
 ]
+By = Annotated[str | None, typer.Option("--by", help="Who, for the audit. Default: your login.")]
+
+
+def who(by: str | None) -> str:
+    return by or getpass.getuser()
 
 
 def remember_home(home: Home = None) -> None:

@@ -32,7 +32,7 @@ def serve(
 ) -> None:
     """Watch export folders and run the schedules, until stopped."""
     from paci.archive.sources import check_folders
-    from paci.flows.service import Service
+    from paci.flows import Service
 
     check_folders(folders or [])
     with _stop_signals(logging.INFO) as stop, open_archive(home) as archive:
@@ -50,7 +50,7 @@ def demo(
 ) -> None:
     """Run the whole service on a simulated clinic, in an archive of its own."""
     from paci.archive.database import Archive
-    from paci.flows.service import Service
+    from paci.flows import Service
     from paci.settings import Service as ServiceSettings
     from paci.settings import Settings, Source
     from paci.simulate.clinic import write_clinic
@@ -80,7 +80,7 @@ def demo(
                         f"drop it in from another terminal:\n"
                         f'  {copy} "{spare}" "{exports / upcoming.name}"\n'
                         f"Other commands work on this archive too:\n"
-                        f'  "{sys.executable}" -m paci patient {upcoming.patient_id} --home "{home}"\n'
+                        f'  "{sys.executable}" -m paci worklist --home "{home}"\n'
                         "Ctrl-C stops the demo and removes its files."
                     )
                 shown = service.files_taken

@@ -31,7 +31,7 @@ class Grid:
     def position_mm(self) -> np.ndarray:
         """Of every node, as x + iy."""
         cos, sin = directions(self.meridians)
-        return self.radius_mm * (cos + 1j * sin)
+        return np.asarray(self.radius_mm * (cos + 1j * sin))
 
     @cached_property
     def central_area(self) -> Floats:
@@ -90,7 +90,7 @@ class Maps:
     def stack(cls, maps: Sequence[Self]) -> Self:
         """Several scans' maps as one, on the area that they all saw."""
         stacked = cls(np.array([m.axial_d for m in maps]), np.array([m.sag_mm for m in maps]))
-        return stacked.within(stacked.seen.all(axis=0))
+        return stacked.within(np.logical_and.reduce(stacked.seen))
 
     def within(self, area: Mask) -> Self:
         axial_d, sag_mm = np.where(area, [self.axial_d, self.sag_mm], np.nan)

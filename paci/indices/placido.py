@@ -164,7 +164,7 @@ def primary_indices(fits: Floats, as_printed: bool = False) -> Floats:
         slope,
     ]
     indices: Floats = np.concatenate([np.stack(raw, axis=-1), fits[..., :5, 2]], axis=-1)
-    return np.maximum(indices * _SCALE + _OFFSET, 0.0)
+    return np.asarray(np.maximum(indices * _SCALE + _OFFSET, 0.0))
 
 
 def _leading(good: np.ndarray) -> int:

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from paci.indices.maps import Powers
 from paci.indices.placido import MIN_RINGS, PlacidoIndices
 
@@ -28,7 +26,7 @@ def judge(placido: PlacidoIndices | None, powers: Powers | None, coverage: float
         faults.append(f"only {coverage:.0%} of the central 6 mm was measured")
     if powers:
         central = powers.surface.radius_mm <= 3.0
-        share = np.count_nonzero(powers.spikes & central) / max(1, np.count_nonzero(central))
+        share = powers.spikes[central].mean() if central.any() else 0
         if share > MAX_SPIKE_SHARE:
             faults.append(f"{share:.0%} of the central points are spikes")
     usable = not faults

@@ -67,7 +67,8 @@ def measure(exam: Exam, rings: int = MAX_RINGS) -> Results:
         values["coverage"] = coverage = maps.grid.coverage(maps.seen)
         found = surface_measures(powers, maps)
         values.update({name: float(x) for name, x in found.items() if math.isfinite(x)})
-    return Results(values, judge(placido, powers, coverage), placido and placido.fits, maps)
+    fits = placido.fits if placido else None
+    return Results(values, judge(placido, powers, coverage), fits, maps)
 
 
 def surface_measures(powers: Powers, maps: Maps) -> dict[str, float]:

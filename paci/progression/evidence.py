@@ -12,7 +12,7 @@ from paci.progression.measures import Measure
 DAYS_A_YEAR = 365.25
 _Z_95 = 1.96
 # The lead measure's trend gets nearly all of the false alarms that can be afforded.
-_WARNING_Z, _CONFIRMING_Z = 1.45, 2.1
+_WARNING_Z, _CONFIRMING_Z = 1.35, 2.1
 _PLANNED_COMPARISONS = 4
 _STRICT_ALPHA = 0.01  # one-sided, for every other test; the k-th comparison gets 1/k of it
 
@@ -66,7 +66,7 @@ def weigh(measure: Measure, points: list[Point], *, decides: bool) -> Evidence:
     step = latest.value - baseline
     rate, rate_sd = _slope_per_year(points)
     years = (latest.day - points[0].day).days / DAYS_A_YEAR
-    # The latest visit must show half of a rise itself, or one wild scan would tilt the line for good.
+    # The latest visit must itself show half of a rise, or one wild scan would tilt the line.
     trend, trend_sd = rate * years, rate_sd * years
     if trend > 0:
         trend = min(trend, 2 * max(step, 0))

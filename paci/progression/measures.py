@@ -20,7 +20,7 @@ class Noise:
     between_days: float
     within_day: float
 
-    def of_mean(self, scans: int) -> float:
+    def of_mean(self, scans: float) -> float:
         return sqrt(self.between_days**2 + self.within_day**2 / scans)
 
 

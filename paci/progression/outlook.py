@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from itertools import takewhile
 
 from paci.progression.assessment import Assessment
 from paci.progression.evidence import DAYS_A_YEAR
@@ -43,7 +44,11 @@ def standing(assessments: Sequence[Assessment], context: Context) -> Standing:
         day, reason = basis.visit.visit_date, basis.reason
         if day < last_visit:
             reason = f"As of {day} on {basis.visit.device}; no later scan compares. {reason}"
-        return Standing(basis.status, reason, basis, last_visit, verdict(basis))
+        # A clinician's agreement holds for as long as the flag stays up.
+        same = [a for a in current if a.visit.device == basis.visit.device and a.evidence]
+        run = takewhile(lambda a: a.status in FLAGS and verdict(a) != "dismissed", reversed(same))
+        review = "confirmed" if "confirmed" in map(verdict, run) else None
+        return Standing(basis.status, reason, basis, last_visit, review)
 
     last_day = [found for found in current if found.visit.visit_date == last_visit]
     basis = max(last_day, key=lambda a: (a.status != "not_assessable", a.status != "baseline"))

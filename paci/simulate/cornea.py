@@ -71,7 +71,7 @@ class Cornea:
 def cso_export(
     cornea: Cornea, *, right_eye: bool = True, lid_mm: float = 3.6, points: int = 256
 ) -> bytes:
-    """The upper lid hides all above `lid_mm`. The header's Sim-K is from the sixth to tenth rings."""
+    """The upper lid hides all above `lid_mm`. The header's Sim-K is from rings 6 to 10."""
     radius_mm, sag_mm = cornea.mires(points)
     zone_mm = (radius_mm / np.sin(_RING_ANGLES)[:, None])[5:10].mean(axis=0)
     meridians_d = DIOPTRE_MM / zone_mm.reshape(2, -1).mean(axis=0)

@@ -1,0 +1,81 @@
+"""Every result again, from the stored originals. Decisions are untouched, so they still apply."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from paci.archive import ledger, packing, rows
+from paci.archive import tables as t
+from paci.archive.database import Archive
+from paci.archive.placing import conclude
+from paci.archive.queries import Row
+from paci.archive.reading import Measured, measure_content
+from paci.archive.storing import add_exams
+from paci.archive.workers import new_pool
+
+_FILES_AT_ONCE = 200
+_VISIT = ("patient_id", "eye", "visit_date", "device")
+
+
+def stored_files(archive: Archive) -> list[int]:
+    query = select(t.files.c.id).where(t.files.c.sha256.is_not(None)).order_by(t.files.c.path)
+    with archive.read() as connection:
+        return list(connection.scalars(query))
+
+
+def recompute(
+    archive: Archive, by: str, file_ids: list[int], advance: Callable[[int], None] = lambda n: None
+) -> list[Row]:
+    """Returns each visit whose status changed. Rejected files are tried again too."""
+    with archive.read() as connection:
+        before = _statuses(connection)
+    contents = select(t.files.c.id, t.originals.c.content).join(t.originals)
+    with new_pool() as pool:
+        for chunk in rows.chunks(file_ids, _FILES_AT_ONCE):
+            with archive.read() as connection:
+                stored = rows.fetch(connection, contents, t.files.c.id, chunk)
+            measured = pool.map(_measure, [row["content"] for row in stored], chunksize=20)
+            by_file = dict(zip([row["id"] for row in stored], measured, strict=True))
+            with archive.write() as connection:
+                _replace_results(connection, by_file)
+            advance(len(chunk))
+    with archive.write() as connection:
+        after = _statuses(connection)
+        changed = [
+            dict(zip(_VISIT, key, strict=True))
+            | {"before": before.get(key), "after": after.get(key)}
+            for key in sorted(before.keys() | after.keys())
+            if before.get(key) != after.get(key)
+        ]
+        visits = [({name: row[name] for name in _VISIT}, row) for row in changed]
+        changes: list[Any] = [
+            (t.visits, key | {"status": row["before"]}, key | {"status": row["after"]})
+            for key, row in visits
+        ]
+        ledger.record(connection, by, "recompute", changes)
+    return changed
+
+
+def _measure(compressed: bytes) -> list[Measured]:
+    return measure_content(packing.decompress(compressed))[0]
+
+
+def _replace_results(connection: Connection, by_file: dict[int, list[Measured]]) -> None:
+    sightings = rows.lookup(connection, t.sightings.c.file_id, by_file)
+    known = {(row["file_id"], row["exam_id"]): row["state"] for row in sightings}
+    results, new = {}, dict[int, list[Measured]]()
+    for file_id, exams in by_file.items():
+        for exam in exams:
+            state = known.get((file_id, exam.results["exam_id"]))
+            if state is None:
+                new.setdefault(file_id, []).append(exam)
+            elif state != "duplicate":
+                results[exam.results["exam_id"]] = exam.results
+    rows.update(connection, t.results, list(results.values()))
+    conclude(connection, exam_ids=add_exams(connection, new) | results.keys())
+
+
+def _statuses(connection: Connection) -> dict[tuple[Any, ...], str]:
+    query = select(*(t.visits.c[name] for name in _VISIT), t.visits.c.status)
+    return {tuple(key): status for *key, status in connection.execute(query)}

@@ -1,0 +1,133 @@
+"""Lists that staff keep, as CSV or xlsx: rows of text under a header that is found by its names."""
+
+import csv
+import io
+import re
+import unicodedata
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import islice
+from typing import Any
+
+from paci.errors import UnreadableFile
+from paci.formats.text import decode
+
+MAX_ROWS = 200_000
+_MAX_COLUMNS = 200
+_MAX_UNZIPPED_BYTES = 200_000_000
+_HEADER_WITHIN_ROWS = 30
+_SEPARATORS = ",;\t|"
+_TIME_OF_DAY = re.compile(r"(?<=\d)[ T]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?$", re.I)
+
+
+@dataclass(frozen=True)
+class SheetRow:
+    """`cells` has each known column of the sheet. `fault` is set if they cannot be trusted."""
+
+    place: str
+    cells: dict[str, str]
+    fault: str | None = None
+
+
+def simplified(text: str) -> str:
+    """Letters and digits alone, in lower case: "Date of Birth" and "date_of_birth" are alike."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+def read_sheets(content: bytes, spellings: Mapping[str, Sequence[str]], key: str) -> list[SheetRow]:
+    """The rows of every sheet whose header has the `key` column and another of `spellings`."""
+    columns = {simplified(text): name for name, texts in spellings.items() for text in texts}
+
+    def header_of(rows: Iterable[list[str]]) -> tuple[int, list[str | None]] | None:
+        for number, row in enumerate(islice(rows, _HEADER_WITHIN_ROWS)):
+            # A remark in brackets, such as "(dd/mm/yyyy)", is no part of the name.
+            names = [columns.get(simplified(cell.partition("(")[0])) for cell in row]
+            if key in names and len(set(names) - {None}) > 1:
+                return number, names
+        return None
+
+    found: list[SheetRow] = []
+    any_header = False
+    try:
+        if content.startswith(b"PK"):
+            sheets = _xlsx_sheets(content)
+        else:
+            text = decode(content)
+            fitting = (
+                s for s in _SEPARATORS if header_of(_csv_rows(text[:65_536], s, strict=False))
+            )
+            sheets = {"": _limited(_csv_rows(text, next(fitting, ","), strict=True))}
+    except csv.Error as error:
+        raise UnreadableFile(
+            f"the file is not valid CSV, perhaps for a stray quote: {error}"
+        ) from None
+    for title, rows in sheets.items():
+        if header := header_of(rows):
+            any_header = True
+            found += _body(f"sheet {title}, " if len(sheets) > 1 else "", rows, *header)
+    if not any_header:
+        expected = ", ".join(texts[0] for name, texts in spellings.items() if name != key)
+        raise UnreadableFile(
+            f"no header row has a column {spellings[key][0]} and any of: {expected}"
+        )
+    return found
+
+
+def _body(
+    sheet: str, rows: list[list[str]], top: int, names: list[str | None]
+) -> Iterator[SheetRow]:
+    if doubled := [name for name in names if name and names.count(name) > 1]:
+        raise UnreadableFile(f"{sheet}two columns both mean {doubled[0]}: rename or remove one")
+    for number, row in enumerate(rows[top + 1 :], start=top + 2):
+        texts = [_TIME_OF_DAY.sub("", " ".join(cell.split())) for cell in row]
+        if not any(texts) or row == rows[top]:
+            continue
+        texts += [""] * (len(names) - len(texts))
+        cells = {name: text for name, text in zip(names, texts, strict=False) if name}
+        fault = "it has more cells than the header" if any(texts[len(names) :]) else None
+        yield SheetRow(f"{sheet}row {number}", cells, fault)
+
+
+def _csv_rows(text: str, separator: str, *, strict: bool) -> Iterator[list[str]]:
+    lines = io.StringIO(text, newline="")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _limited(rows: Iterable[list[str]]) -> list[list[str]]:
+    kept = list(islice(rows, MAX_ROWS + 1))
+    if len(kept) > MAX_ROWS:
+        raise UnreadableFile(f"the list has over {MAX_ROWS:,} rows: split it")
+    return kept
+
+
+def _xlsx_sheets(content: bytes) -> dict[str, list[list[str]]]:
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as parts:
+            if sum(part.file_size for part in parts.infolist()) > _MAX_UNZIPPED_BYTES:
+                raise UnreadableFile("the workbook unpacks to over 200 MB: split it")
+        sheets = {}
+        for sheet in openpyxl.load_workbook(
+            io.BytesIO(content), read_only=True, data_only=True
+        ).worksheets:
+            sheet.reset_dimensions()  # the size that a sheet states is often wrong
+            rows = ([_as_shown(cell) for cell in row[:_MAX_COLUMNS]] for row in sheet.iter_rows())
+            sheets[sheet.title] = _limited(rows)
+    except UnreadableFile:
+        raise
+    except Exception as error:  # openpyxl lets through whatever a damaged part raises
+        raise UnreadableFile(f"the file is not a readable xlsx workbook ({error})") from None
+    return sheets
+
+
+def _as_shown(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, date):
+        return f"{value:%Y-%m-%d}"
+    if isinstance(value, int | float) and not isinstance(value, bool) and value == int(value):
+        digits = len(cell.number_format) if set(cell.number_format) == {"0"} else 1
+        return f"{int(value):0{digits}d}"  # an id shown as 007 is stored as 7
+    return "" if value is None else str(value)
