@@ -75,9 +75,8 @@ class Maps:
 
         def around(values: Floats) -> Floats:
             # Dividing by the sine makes the difference exact for a tilt.
-            return (np.roll(values, -1, -1) - np.roll(values, 1, -1)) / (
-                2 * np.sin(step) * radius_mm
-            )
+            across = np.roll(values, -1, -1) - np.roll(values, 1, -1)
+            return np.asarray(across / (2 * np.sin(step) * radius_mm))
 
         radial = _slope(self.axial_d, radius_mm)
         lateral = around(self.sag_mm)
