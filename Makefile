@@ -9,7 +9,7 @@ demo: $(READY)
 	$(BIN)/paci demo $(ARGS)
 
 test: $(READY)
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check

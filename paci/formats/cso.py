@@ -15,6 +15,7 @@ from paci.formats.text import HEAD_CHARACTERS, NUMBER, numbers
 DEVICE = "CSO"
 _GRID = {"anelli": (24, range(1, 101)), "semimeridiani": (256, range(16, 1441))}  # default, limits
 _MISSING = (-1.0, -1000.0)
+_MIN_RADIUS_MM = 0.01
 _SIM_K_RINGS = slice(5, 10)
 _PLAUSIBLE_K_D = (20.0, 120.0)
 
@@ -51,11 +52,7 @@ def parse(text: str) -> list[Exam]:
     seen = ~_is_missing(radius_mm)
     if seen[-1, -1] and _ends_inside_a_number(body):
         raise UnreadableFile("the export is cut off inside its last value")
-    if (wrong := seen & ~((radius_mm >= 0) & (radius_mm <= MAX_RADIUS_MM))).any():
-        ring, point = np.argwhere(wrong)[0]
-        raise UnreadableFile(
-            f"ring {ring + 1} has {radius_mm[ring, point]:g} where a radius in mm belongs"
-        )
+    _check_range(radius_mm, seen, (_MIN_RADIUS_MM, MAX_RADIUS_MM), "a radius")
     measured_mm = np.where(seen, radius_mm, np.nan)
     k1_d, k2_d = _power_d(fields.get("k1", "")), _power_d(fields.get("k2", ""))
     if k1_d and k2_d and k1_d > k2_d:
@@ -112,6 +109,14 @@ def _is_missing(values: Floats) -> Mask:
     return np.asarray((values == _MISSING[0]) | (values == _MISSING[1]))
 
 
+def _check_range(values_mm: Floats, seen: Mask, limits_mm: tuple[float, float], what: str) -> None:
+    if (wrong := seen & ~((values_mm >= limits_mm[0]) & (values_mm <= limits_mm[1]))).any():
+        ring, point = np.argwhere(wrong)[0]
+        raise UnreadableFile(
+            f"ring {ring + 1} has {values_mm[ring, point]:g} where {what} in mm belongs"
+        )
+
+
 def _ends_inside_a_number(body: str) -> bool:
     """Whether the last line has no end and is shorter than all the values before it."""
     if body[-1].isspace():
@@ -129,4 +134,5 @@ def _surface(radius_mm: Floats, third: Floats, meaning: str | None) -> Surface |
     # With no header, curvatures or powers show themselves: they are positive, unlike elevations.
     if np.count_nonzero((sag_mm > 0) & (sag_mm < radius_mm)) <= 0.9 * np.count_nonzero(seen):
         return None
+    _check_range(third, seen, (-MAX_RADIUS_MM, MAX_RADIUS_MM), "an elevation")
     return Surface(radius_mm, sag_mm, _SIM_K_RINGS)
