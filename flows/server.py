@@ -28,6 +28,7 @@ _SWITCHED_OFF = (
     # These cost time for features that paci does not use.
     "CLIENT_SERVER_VERSION_CHECK_ENABLED",
     "CLIENT_CSRF_SUPPORT_ENABLED",
+    "SERVER_SERVICES_EVENT_PERSISTER_ENABLED",
     "SERVER_SERVICES_TRIGGERS_ENABLED",
     "SERVER_SERVICES_FOREMAN_ENABLED",
     "SERVER_SERVICES_LATE_RUNS_ENABLED",
@@ -106,7 +107,6 @@ def _configure(folder: Path, url: str, auth: str | None, *, is_own: bool) -> Non
         "SERVER_API_CORS_ALLOWED_ORIGINS": "http://localhost",
         "SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
         "SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": "P2D",
-        "SERVER_EVENTS_RETENTION_PERIOD": "P1D",
     }
     if auth:
         chosen |= {"API_AUTH_STRING": auth, "SERVER_API_AUTH_STRING": auth}

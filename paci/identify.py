@@ -2,18 +2,23 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from datetime import date, timedelta
 from functools import cache
 from typing import Any
 
 from paci.errors import InvalidInput
 from paci.exam import Identity
-from paci.settings import Source
+from paci.settings import DEFAULT_LAYOUTS, Source
 from paci.spelling import DATE, EYE, parse_date, parse_eye, parse_patient_id, reads_as_time
 
-_PATTERNS = {"patient": "[^/]+?", "eye": EYE, "date": DATE, "birth_date": DATE}
+_DATE = DATE.replace("/", "")  # or a date could swallow folders
+_PATTERNS = {"patient": "[^/]+?", "eye": EYE, "date": _DATE, "birth_date": _DATE}
+_NO_PATIENT = re.compile(
+    r"(od|os|right|left)( eye)?|(new|untitled) folder.*|copy of .*|.* - copy.*|q[1-4].?\d{4}", re.I
+)
 _EARLIEST_VISIT = date(1980, 1, 1)
-_FAR_FUTURE = timedelta(days=3650)
+_CLOCK_SLACK = timedelta(days=1)
 _CONTENT, _PATH = "content", "path"
 
 
@@ -26,10 +31,12 @@ def identify(path: str, labels: Mapping[str, str], source: Source) -> tuple[Iden
             said[name].setdefault(_parse(name, text, source), witness)
         except InvalidInput as error:
             problems[name] = str(error)
-    # An eye that is named outside any layout cannot identify the file, but it can contradict.
-    if said["eye"]:
-        for word in re.findall(EYE, _without_patient(path, said["patient"]), re.I):
-            said["eye"].setdefault(parse_eye(word), _PATH)
+    # What stands outside the layout cannot identify the file, but it can contradict.
+    rest = _without_patient(path, said["patient"])
+    for name in ("eye", "date") if source.layouts == DEFAULT_LAYOUTS else ("eye",):
+        for text in re.findall(_PATTERNS[name], rest, re.I) if said[name] else ():
+            with suppress(InvalidInput):
+                said[name].setdefault(_parse(name, text, source), _PATH)
 
     known = {}
     for name, values in said.items():
@@ -41,11 +48,14 @@ def identify(path: str, labels: Mapping[str, str], source: Source) -> tuple[Iden
         elif values and name not in problems:
             (known[name],) = values
     if missing := [name for name in ("patient", "eye", "date") if name not in known | problems]:
-        problems["missing"] = f"no {' and no '.join(missing)} in the content or the path"
+        problems["missing"] = (
+            f"no {' and no '.join(missing)} where a layout expects it: "
+            f"name files like {source.layouts[0]} within the export folder"
+        )
         if missing == ["eye"] and "occhio" in labels and not source.cso_true_eye:
             problems["missing"] = (
                 "the eye rests on CSO's undocumented Occhio flag alone: set cso_true_eye for this "
-                "source, or put OD or OS in the name"
+                "source, or put _OD or _OS right after the date"
             )
     identity = Identity(*(known.get(name) for name in _PATTERNS))
     return identity, "; ".join(problems.values()) or None
@@ -63,7 +73,7 @@ def _parse(name: str, text: str, source: Source) -> object:
 
 
 def check_visit_date(day: date) -> None:
-    if not _EARLIEST_VISIT <= day <= date.today() + _FAR_FUTURE:
+    if not _EARLIEST_VISIT <= day <= date.today() + _CLOCK_SLACK:
         raise InvalidInput(f"{day} cannot be the date of a scan")
 
 
@@ -86,7 +96,7 @@ def _from_path(path: str, source: Source) -> Iterator[tuple[str, str, str]]:
 
 
 def _names_no_patient(folder: str) -> bool:
-    return reads_as_time(folder) or folder.lower() in ("od", "os", "right", "left")
+    return reads_as_time(folder) or bool(_NO_PATIENT.fullmatch(folder))
 
 
 def _without_patient(path: str, patients: Mapping[str, str]) -> str:
@@ -99,8 +109,7 @@ def _without_patient(path: str, patients: Mapping[str, str]) -> str:
 def _compile(layout: str) -> re.Pattern[str]:
     def piece(text: str) -> str:
         if text[1:-1] in _PATTERNS and text[0] == "{":
-            # Within a name, a slash would let a date swallow folders.
-            return f"(?P<{text[1:-1]}>{_PATTERNS[text[1:-1]].replace('[-_./ ]', '[-_. ]')})"
+            return f"(?P<{text[1:-1]}>{_PATTERNS[text[1:-1]]})"
         return "[^/]*" if text == "*" else re.escape(text)
 
     pieces = re.split(r"(\{\w+\}|\*)", layout.replace("\\", "/"))

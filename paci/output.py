@@ -2,10 +2,13 @@
 
 import csv
 import json
+import math
 import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any, TextIO
+
+from paci.errors import InvalidInput
 
 # What a spreadsheet would run as a formula. A plain signed number is left as it is.
 _FORMULA = re.compile(r"(?![-+][\d.]+\Z)\s*[-=+@\t\r]")
@@ -17,6 +20,8 @@ def plain(value: Any) -> Any:
         return int(value)
     if isinstance(value, Decimal):
         return float(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
     if isinstance(value, bytes):
         return value.hex()
     return value if value is None or isinstance(value, int | float | str) else str(value)
@@ -32,6 +37,8 @@ def write_csv(columns: Sequence[str], rows: Iterable[Sequence[Any]], file: TextI
 
 
 def write_json(columns: Sequence[str], rows: Iterable[Sequence[Any]], file: TextIO) -> None:
+    if len(set(columns)) < len(columns):
+        raise InvalidInput("two columns have the same name, which JSON cannot hold: rename one")
     separator = "[\n"
     for row in rows:
         file.write(separator + json.dumps(dict(zip(columns, map(plain, row), strict=True))))

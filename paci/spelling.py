@@ -27,8 +27,8 @@ DATE = (
     rf"|\d\d?(?:st|nd|rd|th|\.)?{_GAP}?(?:{_MONTH}),?{_GAP}?(?:\d{{4}}|\d\d)"
     rf"|(?:{_MONTH}){_GAP}?\d\d?(?:st|nd|rd|th)?,?{_GAP}\d{{4}})(?!\d)"
 )
-# "re-scan" and "retake" name no eye.
-EYE = r"(?<![^\W\d_])(?:od|os|right|left|(?:re|le|r|l)(?!-[^\W\d_]))(?![^\W\d_])"
+# "re-scan", "retake" and "L.Smith.txt" name no eye.
+EYE = r"(?<![^\W\d_])(?:od|os|right|left|(?:re|le|r|l)(?!-[^\W\d_]|\.[^\W\d_]{4}))(?![^\W\d_])"
 _PERIOD = re.compile(
     rf"(?:(?:{_MONTH}){_GAP}?|\d\d?{_GAP})?(?:19|20)\d\d(?:{_GAP}(?:\d\d?|{_MONTH}|q[1-4]))?", re.I
 )
@@ -47,15 +47,17 @@ def parse_eye(text: str) -> "Eye":
 def parse_patient_id(text: str) -> str:
     """Ids are text: only outer spaces and the way that accents are stored are evened out."""
     patient_id = unicodedata.normalize("NFC", text.strip())
-    if not patient_id or not patient_id.replace("\xa0", " ").isprintable():
-        raise InvalidInput(f"{text!r} is not a patient id: it is empty or has hidden characters")
+    if not re.search(r"\w", patient_id) or not patient_id.replace("\xa0", " ").isprintable():
+        raise InvalidInput(
+            f"{text!r} is not a patient id: it needs a letter or digit, and no hidden ones"
+        )
     return patient_id
 
 
 def parse_date(text: str, order: DateOrder | None = None) -> date:
     readings = _readings(text.strip())
     if not readings:
-        raise InvalidInput(f"{text!r} is not a date with a four-digit year, such as 2024-03-31")
+        raise InvalidInput(f"{text!r} is not a date: write a real day with a four-digit year")
     days = {
         day for its_order, day in readings.items() if order is None or its_order in (order, None)
     }
@@ -69,7 +71,9 @@ def parse_date(text: str, order: DateOrder | None = None) -> date:
 def evident_order(texts: Iterable[str]) -> DateOrder | None:
     """The order that a list's dates prove: some can be read only that way, and none the other."""
     proven = {next(iter(found)) for found in map(_readings, texts) if len(found) == 1} - {None}
-    return proven.pop() if len(proven) == 1 else None
+    if len(proven) > 1:
+        raise InvalidInput("the list mixes day-first and month-first dates: write them one way")
+    return proven.pop() if proven else None
 
 
 def reads_as_time(text: str) -> bool:

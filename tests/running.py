@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -82,13 +83,23 @@ class Running:
             base_url=environment["PREFECT_API_URL"], auth=auth, trust_env=False, timeout=30
         )
 
+    def ask_prefect(self, path, body):
+        """The server answers 503 while its own database is busy, and expects to be asked again."""
+        with self.prefect() as api:
+            while (answer := api.post(path, json=body)).status_code == 503:
+                time.sleep(0.2)
+        return answer.raise_for_status().json()
+
     def flow_runs(self, flow, *states):
         wanted = {
             "flows": {"name": {"any_": [flow]}},
             "flow_runs": {"state": {"type": {"any_": states}}},
         }
-        with self.prefect() as api:
-            return api.post("/flow_runs/filter", json=wanted).raise_for_status().json()
+        return self.ask_prefect("/flow_runs/filter", wanted)
+
+    def run_every_deployment(self):
+        for deployment in self.ask_prefect("/deployments/filter", {}):
+            self.ask_prefect(f"/deployments/{deployment['id']}/create_flow_run", {})
 
 
 def _is_alive(process):

@@ -77,6 +77,9 @@ _VIEWS = {
                 WHERE (good.patient_id, good.eye) = (e.patient_id, e.eye)
                     AND good.visit_date = e.visit_date AND good.retake_reason IS NULL))
         UNION ALL
+        SELECT 3, 'check series', patient_id, eye, status, age, last_visit, NULL, reason
+        FROM eye_status WHERE status = 'not_assessable' AND baseline_date IS NOT NULL
+        UNION ALL
         SELECT 5, 'recall', patient_id, NULL, NULL, NULL, last_visit, NULL,
             'Due on ' || due_date || ' (' || reason || ').'
         FROM follow_up WHERE due_date < {today}""",

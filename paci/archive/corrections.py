@@ -1,10 +1,12 @@
 """What a person can decide about files, scans, patients and flags."""
 
+import re
+from collections.abc import Collection
 from datetime import date
 from pathlib import Path
 from typing import Literal
 
-from sqlalchemy import select
+from sqlalchemy import select, union
 
 from paci.archive import rows
 from paci.archive import tables as t
@@ -16,6 +18,34 @@ from paci.errors import InvalidInput
 from paci.exam import Identity
 from paci.identify import check_visit_date
 from paci.progression.history import FLAGS
+from paci.spelling import parse_patient_id
+
+
+class KnownIds:
+    """Catches ids that a spreadsheet or a typist has changed, rather than make a new patient."""
+
+    def __init__(self, ledger: Ledger, listed: Collection[str] = ()) -> None:
+        """An id that is `listed` beside its near twin is meant to be another patient's."""
+        ids = union(*(select(x.c.patient_id) for x in (t.patients, t.patient_details, t.merges)))
+        self.exact = set(ledger.connection.scalars(ids))
+        self._near = {self._loosely(known): known for known in self.exact.difference(listed)}
+
+    def check(self, text: str) -> str:
+        patient_id = parse_patient_id(text)
+        if patient_id not in self.exact:
+            if near := self._near.get(self._loosely(patient_id)):
+                raise InvalidInput(
+                    f"the archive has {near!r} but no {patient_id!r}: write it exactly"
+                )
+            if re.fullmatch(r"\d+[.,]\d+E\+\d+|\d+\.0+", patient_id, re.I):
+                raise InvalidInput(
+                    f"the id {patient_id!r} was saved as a number: format it as text"
+                )
+        return patient_id
+
+    @staticmethod
+    def _loosely(patient_id: str) -> str:
+        return re.sub(r"(?<!\d)0+|^'", "", patient_id.casefold())
 
 
 def assign(ledger: Ledger, file: str, identity: Identity) -> None:

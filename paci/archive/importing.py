@@ -6,43 +6,52 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from typing import Any
 
-from sqlalchemy import Table, select, union
+from sqlalchemy import Table
 
 from paci.archive import corrections
 from paci.archive import tables as t
+from paci.archive.corrections import KnownIds
 from paci.archive.ledger import Ledger
 from paci.archive.vocabulary import (
     ASSIGNMENT_COLUMNS,
     BOTH_EYES,
     COLUMNS,
     LENSES,
-    PLANNED,
+    STATUSES,
     TREATMENTS,
+    YES_NO,
     word,
 )
 from paci.errors import InvalidInput, PaciError
 from paci.exam import Identity
 from paci.formats.sheets import SheetRow, read_sheets, simplified
-from paci.spelling import DateOrder, evident_order, parse_date, parse_eye, parse_patient_id
+from paci.spelling import DateOrder, evident_order, parse_date, parse_eye
 
 _ERRORS_SHOWN = 50
-_MANGLED_NUMBER = re.compile(r"\d+[.,]\d+E\+\d+|\d+\.0+", re.I)
+_WAITING_LIST = re.compile(r"\b(wait|plann|booked)", re.I)
 
 
-def import_list(ledger: Ledger, content: bytes, order: DateOrder | None) -> Counter[str]:
-    """Returns how many rows of each kind the list held, and how many ids are new to the archive."""
+def import_list(
+    ledger: Ledger, content: bytes, order: DateOrder | None
+) -> tuple[Counter[str], list[str]]:
+    """Returns counts of what the list held, and the columns that were not understood."""
     sheet = read_sheets(content, COLUMNS, key="patient_id")
-    importer = _Importer(ledger, order or _order_of(sheet))
+    known = KnownIds(
+        ledger, [row.cells["patient_id"] for row in sheet if _lists_patients(row.cells)]
+    )
+    importer = _Importer(ledger, order or _order_of(sheet), known)
     _all_or_none(sheet, importer.take)
-    return importer.counts
+    importer.counts["records changed"] = sum(before is not None for _, before, _ in ledger.changes)
+    return importer.counts, sorted({name for row in sheet for name in row.other_columns})
 
 
 def import_assignments(ledger: Ledger, content: bytes, order: DateOrder | None) -> None:
     """Rows that name no patient are passed over, so `paci review`'s list can be half done."""
     sheet = read_sheets(content, ASSIGNMENT_COLUMNS, key="patient_id")
-    order, known = order or _order_of(sheet), _KnownIds(ledger)
+    order, known = order or _order_of(sheet), KnownIds(ledger)
 
-    def take(cells: dict[str, str]) -> None:
+    def take(row: SheetRow) -> None:
+        cells = row.cells
         if cells["patient_id"] and cells.get("state") != "rejected":
             eye, day = cells.get("eye"), cells.get("date")
             identity = Identity(
@@ -55,7 +64,7 @@ def import_assignments(ledger: Ledger, content: bytes, order: DateOrder | None) 
     _all_or_none(sheet, take)
 
 
-def _all_or_none(sheet: Sequence[SheetRow], take: Callable[[dict[str, str]], None]) -> None:
+def _all_or_none(sheet: Sequence[SheetRow], take: Callable[[SheetRow], None]) -> None:
     if not sheet:
         raise InvalidInput("the list has a header but no rows")
     errors = []
@@ -63,7 +72,7 @@ def _all_or_none(sheet: Sequence[SheetRow], take: Callable[[dict[str, str]], Non
         try:
             if row.fault:
                 raise InvalidInput(row.fault)
-            take(row.cells)
+            take(row)
         except PaciError as error:
             errors.append(f"  {row.place}: {error}")
     if errors:
@@ -79,52 +88,26 @@ def _order_of(sheet: Sequence[SheetRow]) -> DateOrder | None:
 
 def _needed(cells: dict[str, str], name: str) -> str:
     if not cells.get(name):
-        raise InvalidInput(f"the {name.replace('_', ' ')} is missing")
+        column = "" if name in cells else f": no column is called {name}"
+        raise InvalidInput(f"the {name.replace('_', ' ')} is missing{column}")
     return cells[name]
 
 
-class _KnownIds:
-    """Catches ids that a spreadsheet or a typist has changed, rather than make a new patient."""
-
-    def __init__(self, ledger: Ledger) -> None:
-        tables = (t.patients, t.patient_details, t.merges)
-        self.exact = set(
-            ledger.connection.scalars(union(*(select(x.c.patient_id) for x in tables)))
-        )
-        self._near = {self._loosely(patient_id): patient_id for patient_id in self.exact}
-
-    def check(self, text: str) -> str:
-        patient_id = parse_patient_id(text)
-        if patient_id not in self.exact:
-            if near := self._near.get(self._loosely(patient_id)):
-                raise InvalidInput(
-                    f"the archive has {near!r} but no {patient_id!r}: write it exactly"
-                )
-            if _MANGLED_NUMBER.fullmatch(patient_id):
-                raise InvalidInput(
-                    f"the id {patient_id!r} was saved as a number: format it as text"
-                )
-        return patient_id
-
-    @staticmethod
-    def _loosely(patient_id: str) -> str:
-        return patient_id.casefold().lstrip("0'")
-
-
 class _Importer:
-    def __init__(self, ledger: Ledger, order: DateOrder | None) -> None:
-        self._ledger, self._order, self._known = ledger, order, _KnownIds(ledger)
+    def __init__(self, ledger: Ledger, order: DateOrder | None, known: KnownIds) -> None:
+        self._ledger, self._order, self._known = ledger, order, known
         self._seen: dict[tuple[Any, ...], dict[str, Any]] = {}
         self._new_ids: set[str] = set()
         self.counts: Counter[str] = Counter()
 
-    def take(self, cells: dict[str, str]) -> None:
+    def take(self, row: SheetRow) -> None:
+        cells = row.cells
         patient_id = self._known.check(_needed(cells, "patient_id"))
-        lists_patients = cells.keys() & {"name", "first_name", "last_name", "birth_date"}
+        lists_patients = _lists_patients(cells)
         if lists_patients:
             self._patient(patient_id, cells)
         if cells.get("treatment"):
-            self._treatment(patient_id, cells)
+            self._treatment(patient_id, row)
         if cells.get("lens"):
             self._lens(patient_id, cells)
         dated = any(cells.get(name) for name in ("date", "treatment_date", "start_date"))
@@ -139,27 +122,37 @@ class _Importer:
         name = (
             " ".join(filter(None, parts)) if "last_name" in cells else cells.get("name") or parts[0]
         )
-        if name and "\0" in name:
-            raise InvalidInput("the name has hidden characters")
+        if name and (not any(map(str.isalpha, name)) or re.search(r"[\x00-\x1f]", name)):
+            raise InvalidInput(f"{name!r} is not a name")
         born = self._date(cells, "birth_date")
-        if born and born > date.today():
-            raise InvalidInput(f"the birth date {born} is in the future")
+        scanned = self._ledger.get(t.patients, {"patient_id": patient_id})
+        if born and born > (scanned["last_visit"] if scanned else date.today()):
+            raise InvalidInput(
+                f"the birth date {born} is in the future, or after the patient's scans"
+            )
         given = {key: x for key, x in {"name": name, "birth_date": born}.items() if x}
         self._put(t.patient_details, patient_id=patient_id, **given)
         self.counts["patients"] += 1
 
-    def _treatment(self, patient_id: str, cells: dict[str, str]) -> None:
-        treatment = word(cells["treatment"], TREATMENTS, "treatment")
-        day = self._first_date(cells, "treatment_date")
-        planned = day > date.today()
-        if cells.get("status"):
-            planned = word(cells["status"], PLANNED, "status") == "planned"
-        if day > date.today() and not planned:
-            raise InvalidInput(f"the treatment is marked as done, but {day} is in the future")
-        for eye in _eyes(_needed(cells, "eye")):
-            key = {"patient_id": patient_id, "eye": eye, "treatment_date": day}
-            self._put(t.treatments, **key, treatment=treatment, planned=planned)
-        self.counts["treatments"] += 1
+    def _treatment(self, patient_id: str, row: SheetRow) -> None:
+        treatment = word(row.cells["treatment"], TREATMENTS, "treatment")
+        day = self._first_date(row.cells, "treatment_date")
+        status = _treatment_status(row, day)
+        for eye in _eyes(_needed(row.cells, "eye")):
+            key = {
+                "patient_id": patient_id,
+                "eye": eye,
+                "treatment_date": day,
+                "treatment": treatment,
+            }
+            known = self._ledger.get(t.treatments, key)
+            if status == "cancelled":
+                self._ledger.remove(t.treatments, **key)
+            elif status == "planned" and known and not known["planned"]:
+                raise InvalidInput("it is recorded as done: if it was not, cancel it first")
+            else:
+                self._put(t.treatments, **key, planned=status == "planned")
+        self.counts[f"treatments {status}"] += 1
 
     def _lens(self, patient_id: str, cells: dict[str, str]) -> None:
         lens = word(cells["lens"], LENSES, "lens")
@@ -187,6 +180,33 @@ class _Importer:
                     f"the {what} {value} contradicts {earlier[name]} in an earlier row"
                 )
         self._ledger.put(table, **row)
+
+
+def _treatment_status(row: SheetRow, day: date) -> str:
+    """A treatment that was done lowers the eye's flag, so any doubt of that is refused."""
+    said = set()
+    if "status" in row.cells:
+        said.add(word(_needed(row.cells, "status"), STATUSES, "status"))
+    for column, otherwise in (("done", "planned"), ("planned", "done")):
+        if column in row.cells:
+            said.add(
+                column
+                if word(row.cells[column], YES_NO, f"answer to {column}") == "yes"
+                else otherwise
+            )
+    if not said and day > date.today():
+        return "planned"
+    if len(said) > 1 or (
+        not said and _WAITING_LIST.search(" ".join([row.heading, *row.other_columns]))
+    ):
+        raise InvalidInput("it is unclear whether this was done: give a status, planned or done")
+    if said == {"done"} and day > date.today():
+        raise InvalidInput(f"the treatment is marked as done, but {day} is in the future")
+    return said.pop() if said else "done"
+
+
+def _lists_patients(cells: dict[str, str]) -> bool:
+    return not cells.keys().isdisjoint(["name", "first_name", "last_name", "birth_date"])
 
 
 def _eyes(text: str) -> tuple[str, ...]:

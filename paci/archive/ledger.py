@@ -12,6 +12,7 @@ from paci.archive import tables as t
 from paci.archive.database import Archive
 from paci.archive.placing import conclude
 from paci.archive.queries import Row, surviving_id
+from paci.archive.reassessing import StatusChange
 from paci.errors import InvalidInput
 
 
@@ -19,6 +20,7 @@ class Ledger:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.changes: list[tuple[Table, Row | None, Row | None]] = []
+        self.status_changes: list[StatusChange] = []
         self.audit_id: int | None = None  # set once the correction is made, if it changed anything
 
     def get(self, table: Table, key: Mapping[str, Any]) -> Row | None:
@@ -111,7 +113,7 @@ def _reassess(ledger: Ledger) -> None:
         exam_ids |= related("exam_id", table.c.patient_id, renamed)
     patient_ids = {surviving_id(connection, patient_id) for patient_id in named("patient_id")}
     patient_ids |= named("into_id") | related("patient_id", t.exams.c.device, named("device"))
-    conclude(connection, exam_ids, patient_ids)
+    ledger.status_changes = conclude(connection, exam_ids, patient_ids)
 
 
 def _match(table: Table, row: Mapping[str, Any]) -> list[Any]:

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, RowMapping, case, func, select
 
 from paci.archive import rows
 from paci.archive import tables as t
-from paci.archive.reassessing import reassess
+from paci.archive.reassessing import StatusChange, reassess
 
 _URGENCY = ("held", "stored", "duplicate")  # a file takes the most urgent state of its exams
 
@@ -69,12 +69,12 @@ _SIGHTINGS = _sightings()
 
 def conclude(
     connection: Connection, exam_ids: Collection[str] = (), patient_ids: Iterable[str] = ()
-) -> None:
+) -> list[StatusChange]:
     """Place these exams again, and reassess these patients and all whom that touches."""
     touched = set(patient_ids)
     for chunk in rows.chunks(sorted(exam_ids)):
         touched |= _place(connection, chunk)
-    reassess(connection, touched)
+    return reassess(connection, touched)
 
 
 def _place(connection: Connection, exam_ids: list[str]) -> set[str]:

@@ -11,6 +11,9 @@ from paci.archive.database import Database
 from paci.errors import ArchiveError, InvalidInput
 
 Row = dict[str, Any]
+WORKLIST_COLUMNS = (
+    *("action", "patient_id", "eye", "status", "age", "last_visit", "rate_d_per_year", "reason"),
+)
 _READING = (
     sqlite3.SQLITE_SELECT,
     sqlite3.SQLITE_READ,
@@ -35,7 +38,9 @@ def run_sql(database: Database, query: str) -> Iterator[tuple[list[str], Iterato
                     raise InvalidInput(_ONLY_READS)
                 yield [column[0] for column in cursor.description], iter(cursor)
         except connection.dialect.loaded_dbapi.Error as error:
-            raise ArchiveError(f"{str(error).splitlines()[0]} ({_ONLY_READS})") from None
+            is_select = query.lstrip().lower().startswith("select") and ";" not in query[:-1]
+            hint = "" if is_select else f" ({_ONLY_READS})"
+            raise ArchiveError(f"{str(error).splitlines()[0]}{hint}") from None
         finally:
             if database.is_sqlite:
                 driver.set_authorizer(None)
@@ -54,7 +59,7 @@ def worklist(connection: Connection, *, overdue: bool) -> list[Row]:
     """Most urgent first; within a kind, the youngest and then the fastest."""
     return select_rows(
         connection,
-        """SELECT action, patient_id, eye, status, age, last_visit, rate_d_per_year, reason
+        f"""SELECT {", ".join(WORKLIST_COLUMNS)}
         FROM worklist WHERE :overdue OR action <> 'recall'
         ORDER BY priority, age NULLS LAST, rate_d_per_year DESC NULLS LAST, last_visit,
             patient_id, eye""",

@@ -18,11 +18,13 @@ _CONCLUSIONS = (t.visits, t.evidence, t.rule_results, t.eyes, t.patients)
 _PATIENTS_AT_ONCE = 100
 _RATE_MEASURES = ("zonal_kmax_d", "device_k2_d")  # the first that is known
 
+StatusChange = tuple[str, str, str | None, str | None]  # patient, eye, before, after
 NewRows = dict[Table, list[dict[str, Any]]]
 
 
-def reassess(connection: Connection, patient_ids: Iterable[str]) -> None:
+def reassess(connection: Connection, patient_ids: Iterable[str]) -> list[StatusChange]:
     """Both eyes go together, since a scan is checked against the fellow eye."""
+    changes = []
     for chunk in rows.chunks(sorted(patient_ids), _PATIENTS_AT_ONCE):
         noise = load_noise(connection)
         new: NewRows = defaultdict(list)
@@ -36,10 +38,18 @@ def reassess(connection: Connection, patient_ids: Iterable[str]) -> None:
                 days = len({visit.visit_date for visit in visits})
                 new[t.eyes].append(key | _eye_row(now, history) | {"visits": days})
         new[t.patients] = patient_rows(new[t.eyes], stored_intervals(connection))
+        before, after = (
+            {(row["patient_id"], row["eye"]): row["status"] for row in eyes}
+            for eyes in (rows.lookup(connection, t.eyes.c.patient_id, chunk), new[t.eyes])
+        )
+        for eye_key in sorted(before.keys() | after.keys()):
+            if before.get(eye_key) != after.get(eye_key):
+                changes.append((*eye_key, before.get(eye_key), after.get(eye_key)))
         rows.update(connection, t.exams, new[t.exams])
         for table in _CONCLUSIONS:
             rows.delete(connection, table.c.patient_id, chunk)
             rows.insert(connection, table, new[table])
+    return changes
 
 
 def _add_visit(new: NewRows, eye: dict[str, str], found: Assessment) -> None:

@@ -21,8 +21,10 @@ COLUMNS = _spellings(
     eye="side, laterality",
     date="day",
     treatment="procedure, operation, treatment type, event, type, kind",
-    treatment_date="procedure date, date of treatment, surgery date, treated on",
-    status="treatment status",
+    treatment_date="procedure date, date of treatment, surgery date, treated on, planned date",
+    status="treatment status, outcome, state",
+    done="performed, completed, treated",
+    planned="booked, waiting, listed",
     lens="lens type, lenses, lens wear, contact lens, contact lenses",
     start_date="start, from, since, started, lens start",
     end_date="end, to, until, stopped, lens end",
@@ -48,7 +50,10 @@ LENSES = _spellings(
     hybrid="piggyback",
     **{"ortho-k": "orthokeratology"},
 )
-PLANNED = _spellings(planned="waiting, listed, booked, scheduled", done="completed, performed")
+STATUSES = _spellings(
+    planned="waiting, listed, booked, scheduled", done="completed, performed", cancelled="canceled"
+)
+YES_NO = _spellings(yes="y, true, 1, x", no="n, false, 0")
 BOTH_EYES = {
     simplified(text) for text in ("OU", "both", "both eyes", "BE", "bilateral", "OD+OS", "R+L")
 }
@@ -56,6 +61,6 @@ BOTH_EYES = {
 
 def word(text: str, spellings: Spellings, what: str) -> str:
     for name, texts in spellings.items():
-        if simplified(text) in map(simplified, texts):
+        if simplified(text) in map(simplified, texts) and "?" not in text:
             return name
     raise InvalidInput(f"{text!r} is not a known {what}: write one of {', '.join(spellings)}")

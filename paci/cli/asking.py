@@ -41,8 +41,12 @@ def show_worklist(archive: "Archive", how: FormatName, *, overdue: bool = False)
         (files,) = queries.select_rows(
             connection, "SELECT COUNT(*) AS n FROM file_status WHERE state IN ('held', 'rejected')"
         )
-    show(rows, how, ("action", "patient_id", "eye", "status", "last_visit", "reason"))
-    if not rows:
+        (eyes,) = queries.select_rows(connection, "SELECT COUNT(*) AS n FROM eye_status")
+    brief = ("action", "patient_id", "eye", "status", "last_visit", "reason")
+    show(rows, how, brief if how == "table" else queries.WORKLIST_COLUMNS)
+    if not eyes["n"]:
+        say(f"The archive in {archive.settings.home} holds no identified scan yet.")
+    elif not rows:
         say("No eye is flagged, and no scan needs a retake.")
     if late:
         say(f"Overdue patients: {late}. `paci worklist --overdue` lists them.")

@@ -29,7 +29,18 @@ def who(by: str | None) -> str:
     return by or getpass.getuser()
 
 
-def remember_home(home: Home = None) -> None:
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"paci {version('paci')}")
+        raise typer.Exit
+
+
+def remember_home(
+    home: Home = None,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version)] = False,
+) -> None:
     """So that `--home` can also stand before the command."""
     if home:
         os.environ["PACI_HOME"] = str(home)

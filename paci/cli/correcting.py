@@ -10,7 +10,7 @@ import typer
 
 from paci.cli.common import By, Format, Home, Order, open_archive, who
 from paci.cli.printing import say, show
-from paci.spelling import parse_date, parse_eye, parse_patient_id
+from paci.spelling import parse_date, parse_eye
 
 if TYPE_CHECKING:
     from paci.archive.ledger import Ledger
@@ -30,6 +30,8 @@ def correcting(action: str, by: str | None, home: Path | None) -> Iterator["Ledg
 
     with open_archive(home) as archive, correction(archive, who(by), action) as ledger:
         yield ledger
+    for patient_id, eye, before, after in ledger.status_changes:
+        say(f"{patient_id} {eye}: {before or 'no scans'} -> {after or 'no scans'}")
     say(
         f"Done. `paci undo {ledger.audit_id}` reverses it."
         if ledger.audit_id
@@ -38,12 +40,17 @@ def correcting(action: str, by: str | None, home: Path | None) -> Iterator["Ledg
 
 
 def _identity(
-    patient: str | None, eye: str | None, day: str | None, order: "DateOrder | None"
+    ledger: "Ledger",
+    patient: str | None,
+    eye: str | None,
+    day: str | None,
+    order: "DateOrder | None",
 ) -> "Identity":
+    from paci.archive.corrections import KnownIds
     from paci.exam import Identity
 
     return Identity(
-        None if patient is None else parse_patient_id(patient),
+        None if patient is None else KnownIds(ledger).check(patient),
         None if eye is None else parse_eye(eye),
         None if day is None else parse_date(day, order),
     )
@@ -82,7 +89,7 @@ def assign(
         raise typer.BadParameter("give either one file, or --csv alone")
     with correcting("assign", by, home) as ledger:
         if file:
-            corrections.assign(ledger, file, _identity(patient, eye, day, date_order))
+            corrections.assign(ledger, file, _identity(ledger, patient, eye, day, date_order))
         elif csv:
             importing.import_assignments(ledger, load(csv), date_order)
 
@@ -103,8 +110,10 @@ def import_(file: Path, date_order: Order = None, by: By = None, home: Home = No
     from paci.formats import load
 
     with correcting("import", by, home) as ledger:
-        counts = import_list(ledger, load(file), date_order)
-        say("Read " + ", ".join(f"{what}: {count}" for what, count in counts.items()))
+        counts, unused = import_list(ledger, load(file), date_order)
+        say("Read " + ", ".join(f"{what}: {count}" for what, count in counts.items() if count))
+        if unused:
+            say(f"Columns not used: {', '.join(unused)}")
 
 
 @app.command()
@@ -121,7 +130,7 @@ def move(
     from paci.archive import corrections
 
     with correcting("move", by, home) as ledger:
-        corrections.move(ledger, exam_id, _identity(patient, eye, day, date_order))
+        corrections.move(ledger, exam_id, _identity(ledger, patient, eye, day, date_order))
 
 
 @app.command()

@@ -29,6 +29,8 @@ class SheetRow:
     place: str
     cells: dict[str, str]
     fault: str | None = None
+    heading: str = ""  # the sheet's name, and any text above its header
+    other_columns: tuple[str, ...] = ()
 
 
 def simplified(text: str) -> str:
@@ -44,7 +46,7 @@ def read_sheets(content: bytes, spellings: Mapping[str, Sequence[str]], key: str
         for number, row in enumerate(islice(rows, _HEADER_WITHIN_ROWS)):
             # A remark in brackets, such as "(dd/mm/yyyy)", is no part of the name.
             names = [columns.get(simplified(cell.partition("(")[0])) for cell in row]
-            if key in names and len(set(names) - {None}) > 1:
+            if len(set(names) - {None}) > (1 if key in names else 2):
                 return number, names
         return None
 
@@ -66,7 +68,10 @@ def read_sheets(content: bytes, spellings: Mapping[str, Sequence[str]], key: str
     for title, rows in sheets.items():
         if header := header_of(rows):
             any_header = True
-            found += _body(f"sheet {title}, " if len(sheets) > 1 else "", rows, *header)
+            sheet = f"sheet {title}, " if len(sheets) > 1 else ""
+            if key not in header[1]:
+                raise UnreadableFile(f"{sheet}row {header[0] + 1}: the header lacks {key}")
+            found += _body(sheet, title, rows, *header)
     if not any_header:
         expected = ", ".join(texts[0] for name, texts in spellings.items() if name != key)
         raise UnreadableFile(
@@ -76,10 +81,13 @@ def read_sheets(content: bytes, spellings: Mapping[str, Sequence[str]], key: str
 
 
 def _body(
-    sheet: str, rows: list[list[str]], top: int, names: list[str | None]
+    sheet: str, title: str, rows: list[list[str]], top: int, names: list[str | None]
 ) -> Iterator[SheetRow]:
     if doubled := [name for name in names if name and names.count(name) > 1]:
-        raise UnreadableFile(f"{sheet}two columns both mean {doubled[0]}: rename or remove one")
+        both = [text for text, name in zip(rows[top], names, strict=True) if name == doubled[0]]
+        raise UnreadableFile(f"{sheet}the columns {both} all mean {doubled[0]}: keep one")
+    heading = " ".join([title, *(cell for row in rows[:top] for cell in row)])
+    others = tuple(text for text, name in zip(rows[top], names, strict=True) if text and not name)
     for number, row in enumerate(rows[top + 1 :], start=top + 2):
         texts = [_TIME_OF_DAY.sub("", " ".join(cell.split())) for cell in row]
         if not any(texts) or row == rows[top]:
@@ -87,7 +95,7 @@ def _body(
         texts += [""] * (len(names) - len(texts))
         cells = {name: text for name, text in zip(names, texts, strict=False) if name}
         fault = "it has more cells than the header" if any(texts[len(names) :]) else None
-        yield SheetRow(f"{sheet}row {number}", cells, fault)
+        yield SheetRow(f"{sheet}row {number}", cells, fault, heading, others)
 
 
 def _csv_rows(text: str, separator: str, *, strict: bool) -> Iterator[list[str]]:

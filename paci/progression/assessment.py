@@ -138,9 +138,11 @@ def _verdict(comparison: Comparison, since: str, recent: list[Assessment]) -> tu
         return "possible", f"{rises} Also seen on {flagged[-1]}, but still too small to be sure."
     if comparison.blind_spot:
         return "not_assessable", f"Cannot tell, as {comparison.blind_spot}."
+    if recent and recent[-1].status == "progressing":
+        return "possible", f"This visit does not show the rise confirmed on {flagged[-1]}: rescan."
     reason = f"No worsening beyond noise {since}. Nearest to it: {comparison.deciding[0]}."
     if (lowest := comparison.deciding[-1]).strength < -1:
         reason += f" Fell by more than noise: {lowest}."
     if recent and recent[-1].status in FLAGS:
-        reason += f" The rise seen on {flagged[-1]} did not last."
+        reason += " The rise seen earlier did not last."
     return "no_change", reason

@@ -10,7 +10,7 @@ import numpy as np
 from paci.progression.history import Visit
 from paci.progression.measures import MEASURES, Measure, Noise, Shared, severity_d
 
-MIN_SAMPLES = 30
+MIN_SAMPLES = 50
 _CLIP_SDS = 4.0
 _MIN_SHARE_OF_DEFAULT = 0.25  # below this, the scans are likelier to be copies than repeats
 
@@ -75,7 +75,8 @@ def _estimate(
 
 
 def _clipped_sd(deviations: Sequence[float]) -> float:
-    """A few failed scans or sudden true changes must not pass for noise."""
+    """The upper 95% bound, as too low a figure raises false alarms. Failed scans are clipped."""
     sizes = np.abs(deviations)
     typical_sd = 1.4826 * np.median(sizes)
-    return float(np.sqrt(np.mean(np.minimum(sizes, _CLIP_SDS * typical_sd) ** 2)))
+    sd = float(np.sqrt(np.mean(np.minimum(sizes, _CLIP_SDS * typical_sd) ** 2)))
+    return sd * (1 + 1.645 / sqrt(2 * len(sizes)))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from math import isnan
+from math import hypot, isnan
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from paci.progression.measures import MEASURES, NoiseByMeasure, Shared, severity
 MIN_SHARED_COVERAGE = 0.4  # of the central 6 mm
 _MIN_RELATIVE_OVERLAP = 0.75
 _HIDDEN_PEAK_D = 1.0
+_IMPLAUSIBLE_FALL_SDS = 6.0
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,19 @@ def compare(earlier: Sequence[Visit], latest: Visit, noise: NoiseByMeasure) -> C
         blind_spot = f"the visits share only {shared.coverage:.0%} of the central 6 mm"
     elif (own_peak_d - shared.values["zonal_kmax_d"])[:first_latest].min() > _HIDDEN_PEAK_D:
         blind_spot = "the scan does not show the steepest part of the cornea"
+    elif fallen := [e.measure for e in evidence if e.decides and _fell(series[e.measure])]:
+        blind_spot = (
+            f"{fallen[-1].label} is far below every earlier visit's: check for another patient's "
+            "scan, a treatment or a lens, or set a new baseline"
+        )
     evidence.sort(key=lambda item: (not item.crossed, -item.strength))
     return Comparison(visits[0].visit_date, tuple(evidence), blind_spot, shared.rings)
+
+
+def _fell(points: list[Point]) -> bool:
+    """By more than a cornea does by itself."""
+    lowest, latest = min(points[:-1], key=lambda point: point.value), points[-1]
+    return lowest.value - latest.value > _IMPLAUSIBLE_FALL_SDS * hypot(lowest.sd, latest.sd)
 
 
 def _best_covering(earlier: Sequence[Visit], latest: Visit) -> list[Visit]:

@@ -25,12 +25,10 @@ def workbook():
     "content",
     [
         "patient_id,name,birth_date\n007,Zoë Adams,2001-02-03\nP2,Li Wei,1999-12-25".encode(),
-        "List, May\n\nMRN;Forename;Surname;D.O.B.\n007;Zoë;Adams;03.02.2001\n;;;\nP2;Li;Wei;25.12.1999\n".encode(
-            "cp1252"
-        ),
-        "Date of birth (m/d/y)\tID\tName\n2/3/2001 0:00\t007 \tZoë  Adams\n12/25/1999\tP2\tLi Wei".encode(
-            "utf-16"
-        ),
+        "List, May\n\nMRN;Forename;Surname;D.O.B.\n"
+        "007;Zoë;Adams;03.02.2001\n;;;\nP2;Li;Wei;25.12.1999\n".encode("cp1252"),
+        "Date of birth (m/d/y)\tID\tName\n"
+        "2/3/2001 0:00\t007 \tZoë  Adams\n12/25/1999\tP2\tLi Wei".encode("utf-16"),
         workbook(),
     ],
     ids=["clean", "semicolons", "tabs", "xlsx"],
@@ -67,8 +65,13 @@ def test_all_rows_or_none_with_errors_by_row(clinic):
     ("content", "cause"),
     [
         (b"id,dob\nP1,2001-01-01\nP1,2002-02-02", "contradicts 2001-01-01"),
-        (b"id,dob\nP1,13/01/2001\nP2,01/13/2001\nP3,01/02/2001", "row 4.*day-first or month-first"),
+        (b"id,dob\nP1,13/01/2001\nP2,01/13/2001", "mixes day-first and month-first"),
         (b'id,name\nP1,"Ann\nP2,Bo', "stray quote"),
+        (b"Pt,eye,date,procedure\nP1,R,2024-01-01,CXL", "header lacks patient_id"),
+        (b"id,name\nP1,Ann\nTotal,1", "'1' is not a name"),
+        (b"id,eye,date,procedure\nP1,R,2024-01-01,CXL?", "not a known treatment"),
+        (b"id,eye,date,procedure,status\nP1,R,2024-01-01,CXL,", "status is missing"),
+        (b"Waiting list\nid,eye,date,procedure\nP1,R,2024-01-01,CXL", "unclear whether"),
         (b"colour,size\nred,4", "no header row"),
         (b"PK not a workbook", "not a readable xlsx"),
     ],
@@ -76,6 +79,20 @@ def test_all_rows_or_none_with_errors_by_row(clinic):
 def test_unclear_lists_are_refused(new_clinic, content, cause):
     with pytest.raises(PaciError, match=cause):
         new_clinic().correct(import_list, content, None)
+
+
+def test_only_a_treatment_that_was_done_lowers_a_flag(clinic):
+    clinic.put_series("P1", "OD", [30, 40, 50])
+    clinic.ingest()
+    for column, answer, expected in [
+        ("Done?", "no", "progressing"),
+        ("Planned", "yes", "progressing"),
+        ("Done?", "yes", "not_assessable"),
+        ("Outcome", "cancelled", "progressing"),
+    ]:
+        content = f"id,eye,date,procedure,{column}\nP1,R,{day(2)},CXL,{answer}"
+        clinic.correct(import_list, content.encode(), None)
+        assert clinic.column("SELECT status FROM eye_status") == [expected]
 
 
 def test_context_reaches_the_assessment(clinic):

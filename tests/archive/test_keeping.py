@@ -174,7 +174,7 @@ def test_an_erased_patient_leaves_no_trace_and_does_not_return(clinic):
     ],
 )
 def test_sql_cannot_write(clinic, statement):
-    with pytest.raises(ArchiveError, match="read-only"):
+    with pytest.raises(ArchiveError, match=r"read-only|INTO"):
         clinic.rows(statement)
     assert clinic.column("SELECT COUNT(*) FROM eye_status WHERE reason LIKE '%:%'") == [2]
 

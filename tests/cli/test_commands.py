@@ -101,7 +101,7 @@ def test_a_dry_run_makes_no_archive(tmp_path):
     ("arguments", "code", "cause"),
     [
         (["patient", "nobody"], 1, "no patient has the id 'nobody'"),
-        (["sql", "select * from nothing"], 1, "no such table"),
+        (["sql", "select * from nowhere"], 1, "no such table"),
         (["ingest", "/no/such/folder"], 1, "is not a folder"),
         (["ingest"], 2, "name a folder"),
         (["worklist", "--format", "xml"], 2, "--format"),

@@ -176,9 +176,7 @@ def test_a_second_service_is_refused(service):
 
 
 def test_each_daily_job_runs_as_a_prefect_deployment(service):
-    with service.prefect() as api:
-        for deployment in api.post("/deployments/filter").json():
-            api.post(f"/deployments/{deployment['id']}/create_flow_run", json={}).raise_for_status()
+    service.run_every_deployment()
     for job in ("backup", "verify", "digest"):
         wait_for(lambda job=job: service.flow_runs(f"paci-{job}", "COMPLETED"))
     assert (
@@ -197,9 +195,7 @@ def test_nothing_leaks(service):
     blocker = service.clinic.home / "backups"
     shutil.rmtree(blocker, ignore_errors=True)
     blocker.symlink_to(f"/{NAME}/nowhere")
-    with service.prefect() as api:
-        for deployment in api.post("/deployments/filter").json():
-            api.post(f"/deployments/{deployment['id']}/create_flow_run", json={})
+    service.run_every_deployment()
     wait_for(lambda: service.flow_runs("paci-backup", "FAILED"))
     blocker.unlink()
 

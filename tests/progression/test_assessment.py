@@ -44,7 +44,9 @@ def by_k(*days_d):
         ((30, 38, 46, 54), [B, P, X, X]),
         ((30, 30, 45, 45), [B, N, P, X]),
         ((30, 30, 30, 60, 30, 30), [B, N, N, P, N, N]),
-        ((50, 40, 30), [B, N, N]),
+        ((50, 46, 42), [B, N, N]),
+        ((30, 40, 50, 0, 55), [B, P, X, U, X]),
+        ((30, 40, 50, 30, 30), [B, P, X, P, N]),
     ],
 )
 def test_one_crossing_is_possible_and_a_second_confirms(cones_um, expected):
