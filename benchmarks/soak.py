@@ -2,8 +2,8 @@
 
     python benchmarks/soak.py [--files 20000] [--kills 50]
 
-Set PACI_DATABASE_URL to an empty database to soak PostgreSQL. Exits 0 if every file is accounted for
-exactly once and the archive verifies.
+Set PACI_DATABASE_URL to an empty database to soak PostgreSQL. Exits 0 if every file is accounted
+for exactly once and the archive verifies.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Time the library, the commands and the service, in seconds and in yardsticks.
 
-    python benchmarks/speed.py [FOLDER OF CSO EXPORTS] [--files 3000]
+    python benchmarks/speed.py [FOLDER OF CSO EXPORTS] [--pentacam X_CUR.CSV] [--files 3000]
 
 One yardstick (Y) is the time that numpy.loadtxt takes for the numbers of one export, in this run.
 Without a folder, simulated exports are used throughout.
@@ -22,6 +22,7 @@ from sqlalchemy import text
 import paci
 from paci.archive.database import Archive
 from paci.settings import Settings
+from paci.simulate.exports import Sitting, medmont_export, pentacam_files
 
 
 def seconds(work: Callable[[], object], repeats: int = 1) -> float:
@@ -37,7 +38,7 @@ def command(*arguments: object) -> Callable[[], object]:
     return lambda: subprocess.run([*PACI, *map(str, arguments)], check=True, capture_output=True)
 
 
-def main(scratch: Path, samples: Path | None, files: int) -> None:
+def main(scratch: Path, samples: Path | None, pentacam: Path | None, files: int) -> None:
     folder, home = scratch / "exports", scratch / "home"
     for name, content in exports(files):
         put(folder / name, content)
@@ -54,6 +55,13 @@ def main(scratch: Path, samples: Path | None, files: int) -> None:
         "analyze(path)": lambda: paci.analyze(*paths),
     }.items():
         report(what, seconds(work, 60), len(paths))
+    for name, content in {
+        **pentacam_files(Sitting()),
+        "one.mxf": medmont_export(Sitting()),
+    }.items():
+        put(scratch / name, content)
+    for path in (pentacam or next(scratch.glob("*_CUR.CSV")), scratch / "one.mxf"):
+        report(f"analyze(path), {path.name[-7:]}", seconds(lambda p=path: paci.analyze(p), 60))
     report("paci --help", seconds(command("--help"), 7))
     report("paci analyze FILE", seconds(command("analyze", paths[0]), 7))
     report("paci analyze FOLDER, a file", seconds(command("analyze", folder)), files)
@@ -101,6 +109,7 @@ def drop(archive: Archive, folder: Path, number: int, content: bytes) -> float:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("samples", nargs="?", type=Path)
+    parser.add_argument("--pentacam", type=Path)
     parser.add_argument("--files", type=int, default=3000)
     with TemporaryDirectory() as made:
         main(Path(made), **vars(parser.parse_args()))

@@ -11,9 +11,9 @@ from paci import formats
 from paci.errors import InvalidInput, PaciError, TooFewRings
 from paci.exam import Exam
 from paci.folders import walk, why_no_export
-from paci.indices.placido import MAX_RINGS, check_ring_count
+from paci.indices.placido import DIAGNOSES, MAX_RINGS, check_ring_count
 from paci.indices.results import Results, measure
-from paci.spelling import DATE, EYE, DateOrder, parse_date, parse_eye
+from paci.spelling import DATE, EYE, DateOrder, name_key, parse_date, parse_eye
 
 Row = dict[str, Any]
 OnError = Callable[[Path, Exception], None]
@@ -37,10 +37,14 @@ def analyze(
         for path in paths
         for file, _, results in _measure_all(Path(path), rings, on_error)
     ]
-    # GLPI saturates, so PI_1 orders the worst among themselves.
-    return sorted(
-        rows, key=lambda row: (-round(row["glpi"], 6), -row["pi_1_uncapped"], row["file"])
-    )
+    return sorted(rows, key=_worst_first)
+
+
+def _worst_first(row: Row) -> tuple[float | str, ...]:
+    """GLPI saturates, so PI_1 orders the worst among themselves."""
+    grade = DIAGNOSES.index(row["diagnosis"]) if row["diagnosis"] else -1
+    scores = (-round(row[name] or 0, 6) for name in ("glpi", "pi_1_uncapped", "kisa_pct"))
+    return -grade, *scores, row["file"]
 
 
 def evolution(
@@ -65,19 +69,24 @@ def evolution(
     eyes, patients = set(), set()
     for file, exam, results in _measure_all(folder, MAX_RINGS, on_error):
         name = file.relative_to(folder).as_posix()
-        named = {parse_eye(word) for word in re.findall(EYE, name, re.I)}
+        identity, problem = identify(name, exam.labels, Source(path=folder, date_order=date_order))
+        says_when = "date" in exam.labels
+        named = {identity.eye} if says_when else set(map(parse_eye, re.findall(EYE, name, re.I)))
         if wanted and named != {wanted}:
             continue
         try:
-            days = {parse_date(text, date_order) for text in re.findall(DATE, name, re.I)}
+            texts = [] if says_when else re.findall(DATE, name, re.I)
+            days = {parse_date(text, date_order) for text in texts}
+            if says_when and identity.visit_date and identity.eye:
+                days = {identity.visit_date}
             if len(days) != 1:
-                raise InvalidInput("its path needs exactly one date, such as 2024-03-31")
+                raise InvalidInput(problem if says_when else "its path needs exactly one date")
         except InvalidInput as error:
             on_error(file, error)
             continue
         eyes |= named
-        if re.match(f"{EYE}/", name, re.I) is None:
-            patients.add(identify(name, {}, Source(path=folder))[0].patient_id)
+        patient = name_key(exam.labels.get("first_name", "") + exam.labels.get("last_name", ""))
+        patients.add(patient or identity.patient_id)
         measured = results.values, results.maps, results.ring_fits
         scan = Scan(exam.id, days.pop(), exam.device, *measured, **vars(results.quality))
         if scans.setdefault(exam.id, scan).visit_date != scan.visit_date:
@@ -100,14 +109,19 @@ def _measure_all(
         report = on_error = on_error or _warn
         entries = walk(path, lambda error: report(Path(error.filename), error))
         files = sorted(Path(e) for e in entries if e.is_file() and not why_no_export(e.name))
+    parts: dict[str, tuple[Path, Exam, Results]] = {}
     for file in files:
         try:
             for exam in formats.parse(formats.load(file)):
                 results = measure(exam, rings)
-                if results.ring_fits is None:
+                if exam.rings and results.ring_fits is None:
                     raise TooFewRings(f"{results.quality.retake_reason}: retake the scan")
-                yield file, exam, results
+                if exam.part == "whole":
+                    yield file, exam, results
+                elif exam.id not in parts or exam.completeness > parts[exam.id][1].completeness:
+                    parts[exam.id] = file, exam, results
         except (PaciError, OSError) as error:
             if on_error is None:
                 raise
             on_error(file, error)
+    yield from parts.values()

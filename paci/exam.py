@@ -12,6 +12,7 @@ from functools import cache
 from typing import Any, Literal, Self, cast
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
 from paci.errors import InvalidInput
@@ -96,18 +97,48 @@ class Surface:
     @classmethod
     def from_grid(cls, axis_mm: Floats, axial_radius_mm: Floats) -> Self:
         """From a square map of axial radii, indexed [y, x], both ascending along `axis_mm`."""
-        from scipy.integrate import cumulative_trapezoid
-        from scipy.interpolate import interpn
+        axial_mm = _on_rings(axis_mm, axial_radius_mm)
+        sine = _RING_RADII_MM / np.where(axial_mm > _RING_RADII_MM * 1.01, axial_mm, np.nan)
+        return cls._from_slopes(sine / np.sqrt(1 - sine**2))
 
-        rings_mm = np.arange(1, 51) * 0.1
-        radius_mm = np.tile(rings_mm[:, None], 180)
-        at = Rings.from_radii(radius_mm)
-        axial_mm = interpn(
-            (axis_mm, axis_mm), axial_radius_mm, (at.y_mm, at.x_mm), bounds_error=False
+    @classmethod
+    def from_heights(cls, axis_mm: Floats, sag_mm: Floats) -> Self:
+        """From a square map of depths. They are rounded, so slopes come from local cubics."""
+        steps = np.arange(-5, 6)
+        smooth, rise = np.linalg.pinv(np.vander(steps, 4, increasing=True))[:2]
+        windows = sliding_window_view(sag_mm, (len(steps), len(steps)))
+        by_x, by_y = np.array([smooth @ windows @ rise, rise @ windows @ smooth]) / np.ptp(
+            axis_mm[:2]
         )
-        slope = np.tan(np.arcsin(np.where(axial_mm > radius_mm, radius_mm / axial_mm, np.nan)))
-        sag_mm = cumulative_trapezoid(slope, rings_mm, axis=0, initial=0) + slope[0] * 0.1 / 2
-        return cls(radius_mm, sag_mm, sim_k_rings=slice(14, 15), slope=slope)  # 3 mm across
+        middle = len(by_x) // 2
+        inner_mm = axis_mm[steps[-1] : steps[0]]
+        cos, sin = directions(_RING_RADII_MM.shape[1])
+        by_x, by_y = (_on_rings(inner_mm, by - by[middle, middle]) for by in (by_x, by_y))
+        return cls._from_slopes(by_x * cos + by_y * sin)
+
+    @classmethod
+    def _from_slopes(cls, slope: Floats) -> Self:
+        sag_mm = (slope.cumsum(axis=0) - slope / 2) * _RING_STEP_MM  # trapezia from the vertex
+        return cls(_RING_RADII_MM, sag_mm, _THREE_MM_RING, slope)
+
+
+_RING_STEP_MM = 0.1
+_RING_RADII_MM = np.tile(np.arange(1, 46)[:, None] * _RING_STEP_MM, 180)
+_THREE_MM_RING = slice(14, 15)
+
+
+def _on_rings(axis_mm: Floats, values: Floats) -> Floats:
+    """Bilinear interpolation. SciPy's takes longer to import than a whole command may."""
+    at = Rings.from_radii(_RING_RADII_MM)
+    position = (np.array([at.y_mm, at.x_mm]) - axis_mm[0]) / (axis_mm[1] - axis_mm[0])
+    padded = np.pad(values, 1, constant_values=np.nan)
+    (down, across), corner = np.modf(np.clip(position + 1, 0, len(values) + 0.5))
+    row, column = corner.astype(int)
+    low, high = (
+        padded[at_row, column] * (1 - across) + padded[at_row, column + 1] * across
+        for at_row in (row, row + 1)
+    )
+    return np.asarray(low * (1 - down) + high * down)
 
 
 @dataclass(frozen=True)
@@ -120,21 +151,39 @@ class Identity:
     birth_date: date | None = None
 
 
-def fingerprint(measured: Floats) -> str:
+def fingerprint(measured: Floats | str) -> str:
     """An id that the same measured numbers have under any name, header or encoding."""
-    digest = hashlib.sha256(np.ascontiguousarray(measured, "<f8").data).digest()
-    return base64.b32encode(digest[:10]).decode().lower()
+    content = (
+        measured.encode() if isinstance(measured, str) else np.ascontiguousarray(measured, "<f8")
+    )
+    return base64.b32encode(hashlib.sha256(memoryview(content)).digest()[:10]).decode().lower()
 
 
 @dataclass(frozen=True, eq=False)
 class Exam:
-    """One scan. `labels` is header text that may identify it, which only settings can interpret."""
+    """One scan, as far as one file tells of it. `labels` is the file's text that identifies it.
+
+    Where a scan comes as several files, they share an `id`, each is a `part`, and that with the
+    highest `completeness` gives the results. `measurement` then fingerprints the numbers alone.
+    """
 
     id: str
     device: str
-    rings: Rings
+    rings: Rings | None = None
     surface: Surface | None = None
+    back: Surface | None = None
     labels: dict[str, str] = field(default_factory=dict)
+    part: str = "whole"
+    completeness: int = 0
+    measurement: str | None = None
+    thinnest_um: float | None = None
+    thinnest_at_mm: complex | None = None
     device_k1_d: float | None = None
     device_k2_d: float | None = None
     device_kmax_d: float | None = None
+    device_quality: str | None = None  # good, warning or error
+
+    def mires(self) -> Rings:
+        if self.rings is None:
+            raise InvalidInput(f"a {self.device} export holds no Placido rings")
+        return self.rings

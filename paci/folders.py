@@ -35,4 +35,6 @@ def why_no_export(name: str) -> str | None:
     name = name.lower()
     if name.startswith((".", "~$")) or name.endswith(_TEMPORARY_ENDINGS):
         return "a hidden or temporary file"
+    if name.endswith((".dif", ".cu_", ".el_", ".pa_", "_acd.csv")):
+        return "a Pentacam file that holds nothing for paci"
     return "a picture, document or system file" if name.endswith(_OTHER_ENDINGS) else None

@@ -5,12 +5,22 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import date, timedelta
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from paci.errors import InvalidInput
 from paci.exam import Identity
 from paci.settings import DEFAULT_LAYOUTS, Source
-from paci.spelling import DATE, EYE, parse_date, parse_eye, parse_patient_id, reads_as_time
+from paci.spelling import (
+    DATE,
+    EYE,
+    DateOrder,
+    date_readings,
+    evident_order,
+    parse_date,
+    parse_eye,
+    parse_patient_id,
+    reads_as_time,
+)
 
 _DATE = DATE.replace("/", "")  # or a date could swallow folders
 _PATTERNS = {"patient": "[^/]+?", "eye": EYE, "date": _DATE, "birth_date": _DATE}
@@ -19,6 +29,7 @@ _NO_PATIENT = re.compile(
 )
 _EARLIEST_VISIT = date(1980, 1, 1)
 _CLOCK_SLACK = timedelta(days=1)
+PENTACAM_STAMP = re.compile(r"_O[DS]_(\d{8})_\d{6}", re.I)
 _CONTENT, _PATH = "content", "path"
 
 
@@ -26,17 +37,25 @@ def identify(path: str, labels: Mapping[str, str], source: Source) -> tuple[Iden
     """What is known of an exam and, if it has to be held, why. `path` is within the source."""
     said: dict[str, dict[Any, str]] = {name: {} for name in _PATTERNS}
     problems = {}
+    try:
+        order = _content_order(path, labels, source)
+    except InvalidInput as error:
+        order, problems["date"] = None, str(error)
     for witness, name, text in (*_from_content(labels, source), *_from_path(path, source)):
         try:
-            said[name].setdefault(_parse(name, text, source), witness)
+            said[name].setdefault(
+                _parse(name, text, order if witness == _CONTENT else source.date_order), witness
+            )
         except InvalidInput as error:
             problems[name] = str(error)
     # What stands outside the layout cannot identify the file, but it can contradict.
     rest = _without_patient(path, said["patient"])
+    if "last_name" in labels:  # its path can hold a name, such as Le, and the day of export
+        rest = " ".join(re.findall(r"(?<![a-z])o[ds](?![a-z])", rest.rpartition("/")[2], re.I)[-1:])
     for name in ("eye", "date") if source.layouts == DEFAULT_LAYOUTS else ("eye",):
         for text in re.findall(_PATTERNS[name], rest, re.I) if said[name] else ():
             with suppress(InvalidInput):
-                said[name].setdefault(_parse(name, text, source), _PATH)
+                said[name].setdefault(_parse(name, text, source.date_order), _PATH)
 
     known = {}
     for name, values in said.items():
@@ -47,7 +66,9 @@ def identify(path: str, labels: Mapping[str, str], source: Source) -> tuple[Iden
             problems[name] = f"the {name.replace('_', ' ')} is in dispute: {claims}"
         elif values and name not in problems:
             (known[name],) = values
-    if missing := [name for name in ("patient", "eye", "date") if name not in known | problems]:
+    by_name = "last_name" in labels and "birth_date" in known | problems  # the archive gives an id
+    needed = ("eye", "date") if by_name else ("patient", "eye", "date")
+    if missing := [name for name in needed if name not in known | problems]:
         problems["missing"] = (
             f"no {' and no '.join(missing)} where a layout expects it: "
             f"name files like {source.layouts[0]} within the export folder"
@@ -61,12 +82,12 @@ def identify(path: str, labels: Mapping[str, str], source: Source) -> tuple[Iden
     return identity, "; ".join(problems.values()) or None
 
 
-def _parse(name: str, text: str, source: Source) -> object:
+def _parse(name: str, text: str, order: DateOrder | None) -> object:
     if name == "patient":
         return parse_patient_id(text)
     if name == "eye":
         return parse_eye(text)
-    day = parse_date(text, source.date_order)
+    day = parse_date(text, order)
     if name == "date":
         check_visit_date(day)
     return day
@@ -77,7 +98,27 @@ def check_visit_date(day: date) -> None:
         raise InvalidInput(f"{day} cannot be the date of a scan")
 
 
+def _content_order(path: str, labels: Mapping[str, str], source: Source) -> DateOrder | None:
+    """As the format has it, as its dates or a Pentacam's file name prove, or as the source says."""
+    if "date" not in labels:
+        return source.date_order
+    if labels.get("date_order"):
+        return cast(DateOrder, labels["date_order"])
+    dates = [labels.get(name, "") for name in ("date", "birth_date", "export_date")]
+    named = _pentacam_date(path)
+    fitting = [order for order, day in date_readings(labels["date"]).items() if day == named]
+    return evident_order(dates) or (fitting[0] if len(fitting) == 1 else source.date_order)
+
+
+def _pentacam_date(path: str) -> date | None:
+    stamp = PENTACAM_STAMP.search(path.rpartition("/")[2])
+    return date_readings(stamp[1]).get("day-first") if stamp else None
+
+
 def _from_content(labels: Mapping[str, str], source: Source) -> Iterator[tuple[str, str, str]]:
+    for name in _PATTERNS:
+        if text := labels.get("patient_id" if name == "patient" else name):
+            yield _CONTENT, name, text
     flag = labels.get("occhio", "").lower()
     if source.cso_true_eye and flag in ("true", "false"):
         yield _CONTENT, "eye", "OD" if (flag == "true") == (source.cso_true_eye == "OD") else "OS"
@@ -88,6 +129,8 @@ def _from_content(labels: Mapping[str, str], source: Source) -> Iterator[tuple[s
 
 def _from_path(path: str, source: Source) -> Iterator[tuple[str, str, str]]:
     folders = path.split("/")[:-1]
+    if day := _pentacam_date(path):
+        yield _PATH, "date", str(day)
     for layout in source.layouts:
         if match := _compile(layout).fullmatch(path):
             for name, text in match.groupdict().items():

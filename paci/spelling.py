@@ -54,8 +54,13 @@ def parse_patient_id(text: str) -> str:
     return patient_id
 
 
+def name_key(name: str) -> str:
+    """Without case or spacing. A Pentacam turns dots into commas, so neither counts."""
+    return re.sub(r"[\s.,]", "", unicodedata.normalize("NFC", name).casefold())
+
+
 def parse_date(text: str, order: DateOrder | None = None) -> date:
-    readings = _readings(text.strip())
+    readings = date_readings(text.strip())
     if not readings:
         raise InvalidInput(f"{text!r} is not a date: write a real day with a four-digit year")
     days = {
@@ -70,20 +75,20 @@ def parse_date(text: str, order: DateOrder | None = None) -> date:
 
 def evident_order(texts: Iterable[str]) -> DateOrder | None:
     """The order that a list's dates prove: some can be read only that way, and none the other."""
-    proven = {next(iter(found)) for found in map(_readings, texts) if len(found) == 1} - {None}
+    proven = {next(iter(found)) for found in map(date_readings, texts) if len(found) == 1} - {None}
     if len(proven) > 1:
-        raise InvalidInput("the list mixes day-first and month-first dates: write them one way")
+        raise InvalidInput("it mixes day-first and month-first dates: write them one way")
     return proven.pop() if proven else None
 
 
 def reads_as_time(text: str) -> bool:
     """Whether a name is a year, a month or a day, however ambiguous."""
     if re.fullmatch(r"\d{8}", text):
-        return bool(_readings(text))
+        return bool(date_readings(text))
     return bool(_PERIOD.fullmatch(text) or re.fullmatch(DATE, text, re.I))
 
 
-def _readings(text: str) -> dict[DateOrder | None, date]:
+def date_readings(text: str) -> dict[DateOrder | None, date]:
     """What the text means in each order. The key None is for spellings that need no order."""
     if not re.fullmatch(DATE, text, re.I):
         return {}

@@ -9,6 +9,7 @@ from functools import cache
 from paci.archive.reading import measure_content
 from paci.formats.table import table_text
 from paci.simulate.cornea import Cornea, cso_export
+from paci.simulate.exports import Sitting, medmont_export, pentacam_files
 from paci.simulate.mires import simulate_mires
 
 _WORDS = [
@@ -55,7 +56,18 @@ _WORDS = [
 def _seeds():
     cso = cso_export(Cornea(cone_um=40), points=32)
     table = table_text(simulate_mires(8, 12, displacement_mm=0.2), {}).encode()
-    return cso, table, table.replace(b",", b";").replace(b".", b","), cso.decode().encode("utf-16")
+    devices = [*pentacam_files(Sitting()).values(), *pentacam_files(Sitting(), csv=False).values()]
+    return (
+        *devices[:2],
+        devices[3],
+        medmont_export(Sitting()),
+        cso,
+        cso,
+        cso,
+        table,
+        table.replace(b",", b";").replace(b".", b","),
+        cso.decode().encode("utf-16"),
+    )
 
 
 def mutant(seed):
@@ -63,7 +75,8 @@ def mutant(seed):
     content = rng.choice(_seeds())
     for _ in range(rng.choice([1, 1, 2, 4])):
         lines = content.split(b"\n")
-        at = rng.randrange(len(lines) if rng.random() < 0.7 else min(12, len(lines)))
+        ends = [rng.randrange(12), len(lines) - 1 - rng.randrange(25)]
+        at = rng.choice([rng.randrange(len(lines))] * 3 + ends) % len(lines)
         span, byte = slice(at, at + rng.choice([1, 1, 5, 32, 300])), rng.randrange(len(content) + 1)
         match rng.randrange(8):
             case 0:

@@ -9,17 +9,17 @@ down_revision = None
 _NUMBERS = """
     pi_1 pi_2 pi_3 sl ar_1 ar_2 ar_3 ar_4 ar_5 glpi nbi k1_d k2_d steep_axis_deg kmax_d
     kmax_x_mm kmax_y_mm zonal_kmax_d cone_index_d central_k_d i_s_d srax_deg kisa_pct coma_um
-    hoa_rms_um thinnest_um coverage device_k1_d device_k2_d device_kmax_d pi_1_uncapped
-    pi_2_uncapped pi_3_uncapped sl_uncapped ar_1_uncapped ar_2_uncapped ar_3_uncapped
-    ar_4_uncapped ar_5_uncapped
+    hoa_rms_um thinnest_um front_radius_3mm_mm back_radius_3mm_mm coverage device_k1_d
+    device_k2_d device_kmax_d pi_1_uncapped pi_2_uncapped pi_3_uncapped sl_uncapped
+    ar_1_uncapped ar_2_uncapped ar_3_uncapped ar_4_uncapped ar_5_uncapped
 """.split()
-_MEASURES = ["diagnosis", "rings", *_NUMBERS]
+_MEASURES = ["diagnosis", "diagnosis_basis", "rings", *_NUMBERS]
 _VISIT = "patient_id, eye, visit_date, device"
 _OWNER = "COALESCE((SELECT into_id FROM merges m WHERE m.patient_id = r.patient_id), r.patient_id)"
 _VIEWS = {
     "exam_results": f"""
         SELECT exam_id, patient_id, eye, visit_date, e.device, e.usable, e.retake_reason,
-            possible_mix_up, {", ".join(_MEASURES)}, method_version
+            possible_mix_up, device_quality, {", ".join(_MEASURES)}, method_version
         FROM exams e JOIN results USING (exam_id)""",
     "visit_results": f"""
         SELECT {_VISIT}, scans, usable_scans, status, reason, baseline_date, lens_changed,
@@ -52,7 +52,11 @@ _VIEWS = {
     "patient_list": """
         SELECT patient_id, name, birth_date FROM patient_details
         UNION ALL
-        SELECT patient_id, NULL, birth_date FROM patients
+        SELECT patient_id,
+            (SELECT MIN(TRIM(first_name || ' ' || last_name)) FROM people n
+                WHERE n.patient_id = p.patient_id),
+            birth_date
+        FROM patients p
         WHERE patient_id NOT IN (SELECT patient_id FROM patient_details)""",
     "eye_treatments": f"""
         SELECT {_OWNER} AS patient_id, eye, treatment_date, treatment, planned FROM treatments r""",
@@ -222,7 +226,7 @@ def _create_tables() -> None:
         "patient_details",
         sa.Column("patient_id", sa.Text, primary_key=True),
         sa.Column("name", sa.Text),
-        sa.Column("birth_date", sa.Date),
+        sa.Column("birth_date", sa.Date, index=True),
     )
     op.create_table(
         "patients",
@@ -231,6 +235,13 @@ def _create_tables() -> None:
         sa.Column("last_visit", sa.Date, nullable=False),
         sa.Column("due_date", sa.Date, nullable=False, index=True),
         sa.Column("reason", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "people",
+        sa.Column("birth_date", sa.Date, primary_key=True),
+        sa.Column("patient_id", sa.Text, primary_key=True, index=True),
+        sa.Column("last_name", sa.Text, primary_key=True),
+        sa.Column("first_name", sa.Text, primary_key=True),
     )
     op.create_table(
         "properties",
@@ -242,9 +253,13 @@ def _create_tables() -> None:
         sa.Column("exam_id", sa.Text, primary_key=True),
         sa.Column("device", sa.Text, nullable=False),
         sa.Column("method_version", sa.Integer, nullable=False),
+        sa.Column("completeness", sa.Integer, nullable=False),
+        sa.Column("measurement", sa.Text, index=True),
+        sa.Column("device_quality", sa.Text),
         sa.Column("usable", sa.Boolean, nullable=False),
         sa.Column("retake_reason", sa.Text),
         sa.Column("diagnosis", sa.Text),
+        sa.Column("diagnosis_basis", sa.Text),
         sa.Column("rings", sa.Integer),
         *(sa.Column(name, sa.Double) for name in _NUMBERS),
         sa.Column("ring_fits", sa.LargeBinary),
@@ -296,6 +311,7 @@ def _create_tables() -> None:
         sa.Column("lens_changed", sa.Boolean, nullable=False),
         sa.Column("method_version", sa.Integer, nullable=False),
         sa.Column("diagnosis", sa.Text),
+        sa.Column("diagnosis_basis", sa.Text),
         sa.Column("rings", sa.Integer),
         *(sa.Column(name, sa.Double) for name in _NUMBERS),
     )
@@ -368,6 +384,7 @@ def _create_tables() -> None:
         sa.Column(
             "exam_id", sa.Text, sa.ForeignKey("results.exam_id"), primary_key=True, index=True
         ),
+        sa.Column("part", sa.Text, nullable=False),
         sa.Column("labels", sa.JSON, nullable=False),
         sa.Column("patient_id", sa.Text, index=True),
         sa.Column("eye", sa.Text),

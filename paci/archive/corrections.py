@@ -11,6 +11,7 @@ from sqlalchemy import select, union
 from paci.archive import rows
 from paci.archive import tables as t
 from paci.archive.ledger import Ledger
+from paci.archive.people import GIVEN_PREFIX
 from paci.archive.placing import Place
 from paci.archive.queries import Row, surviving_id
 from paci.archive.reading import storable
@@ -82,7 +83,9 @@ def merge(ledger: Ledger, patient_id: str, into_id: str) -> None:
     if patient_id == into_id:
         raise InvalidInput("the two ids already are one patient")
     births = {_patient(ledger, id_)["birth_date"] for id_ in (patient_id, into_id)} - {None}
-    if len(births) > 1:
+    if len(births) > 1 and not patient_id.startswith(
+        GIVEN_PREFIX
+    ):  # typed into a device, so it can err
         raise InvalidInput("the two patients have different birth dates: correct one first")
     earlier = rows.lookup(ledger.connection, t.merges.c.into_id, [patient_id])
     for alias in (patient_id, *(row["patient_id"] for row in earlier)):

@@ -1,5 +1,6 @@
 """Removing a patient for good."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,17 @@ from paci.archive.queries import surviving_id
 from paci.archive.reading import file_tombstone
 from paci.archive.sources import identity_columns, registered
 from paci.errors import InvalidInput
+from paci.identify import PENTACAM_STAMP
 
-_RECORDS = (t.patient_details, t.treatments, t.lens_wear, t.baselines, t.flag_reviews, t.merges)
+_RECORDS = (
+    t.people,
+    t.patient_details,
+    t.treatments,
+    t.lens_wear,
+    t.baselines,
+    t.flag_reviews,
+    t.merges,
+)
 
 
 def erase(archive: Archive, by: str, patient_id: str) -> int:
@@ -67,21 +77,32 @@ def _belongings(
     file_ids = _column(rows.lookup(connection, t.sightings.c.exam_id, exam_ids), "file_id")
     file_ids |= {sighting["file_id"] for sighting in claimed if sighting["state"] == "held"}
     unread = t.files.select().where(t.files.c.state.in_(["rejected", "ignored"]))
-    files = rows.lookup(connection, t.files.c.id, file_ids) + _named(connection, unread, ids)
+    files = rows.lookup(connection, t.files.c.id, file_ids)
+    files += _named(connection, unread, ids, {_exam_name(file["path"]) for file in files} - {""})
     return exam_ids, files, others
 
 
-def _named(connection: Connection, files: Any, ids: set[str]) -> list[RowMapping]:
-    """Those of the files whose path names the patient, or lies in a folder that does."""
+def _named(
+    connection: Connection, files: Any, ids: set[str], exam_names: Collection[str] = ()
+) -> list[RowMapping]:
+    """Those of the files whose path names the patient, a folder of theirs or one of their exams."""
     sources = registered(connection)
 
     def names_patient(file: RowMapping) -> bool:
+        if _exam_name(file["path"]) in exam_names:
+            return True
         source = sources[file["source_id"]]
         folders = Path(file["path"]).relative_to(source.path).parts[:-1]
         by_layout = identity_columns(file["path"], {}, source)["patient_id"]
         return by_layout in ids or (by_layout is None and not ids.isdisjoint(folders[:1]))
 
     return list(filter(names_patient, connection.execute(files).mappings()))
+
+
+def _exam_name(path: str) -> str:
+    """What a Pentacam exam's files have in common."""
+    stamp = PENTACAM_STAMP.search(name := Path(path).name)
+    return name[: stamp.end()] if stamp else ""
 
 
 def _thin_audit(connection: Connection, erased: dict[str, set[Any]]) -> None:

@@ -12,6 +12,7 @@ from paci.archive import corrections
 from paci.archive import tables as t
 from paci.archive.corrections import KnownIds
 from paci.archive.ledger import Ledger
+from paci.archive.people import links
 from paci.archive.vocabulary import (
     ASSIGNMENT_COLUMNS,
     BOTH_EYES,
@@ -42,6 +43,14 @@ def import_list(
     importer = _Importer(ledger, order or _order_of(sheet), known)
     _all_or_none(sheet, importer.take)
     importer.counts["records changed"] = sum(before is not None for _, before, _ in ledger.changes)
+    listed = (
+        after["birth_date"]
+        for table, _, after in ledger.changes
+        if table is t.patient_details and after
+    )
+    for link in list(links(ledger.connection, set(listed))):
+        ledger.put(t.merges, **link)
+        importer.counts["patients linked by name"] += 1
     return importer.counts, sorted({name for row in sheet for name in row.other_columns})
 
 

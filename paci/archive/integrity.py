@@ -17,8 +17,9 @@ _LOOSE_ENDS = {
     "paths with two current versions": """
         (SELECT path FROM files WHERE is_current GROUP BY path HAVING COUNT(*) > 1) AS doubled""",
     "exams that are not stored exactly once": """
-        exams e WHERE 1 <>
-        (SELECT COUNT(*) FROM sightings s WHERE s.exam_id = e.exam_id AND state = 'stored')""",
+        exams e WHERE NOT (
+            SELECT COUNT(*) > 0 AND COUNT(*) = COUNT(DISTINCT part) FROM sightings s
+            WHERE s.exam_id = e.exam_id AND state = 'stored')""",
     "exams without a visit": """
         exams e WHERE NOT EXISTS (
             SELECT 1 FROM visits v

@@ -1,6 +1,7 @@
 """How results and originals are laid out in their rows."""
 
 import hashlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -29,11 +30,22 @@ def results_row(exam: Exam) -> dict[str, Any]:
     return {
         "exam_id": exam.id,
         "device": exam.device,
+        "completeness": exam.completeness,
+        "measurement": exam.measurement,
         "method_version": METHOD_VERSION,
         **vars(found.quality),
         **found.values,
         "ring_fits": None if fits is None else fits.astype("<f8").tobytes(),
         "maps": maps and np.array([maps.axial_d, maps.sag_mm], "<f4").tobytes(),
+    }
+
+
+def combine(first: Mapping[Any, Any], second: Mapping[Any, Any]) -> dict[str, Any]:
+    """Of two files' results for an exam, the fuller or else the first, with all device values."""
+    best, other = sorted((first, second), key=lambda row: -row["completeness"])
+    return {
+        name: other[name] if value is None and name.startswith("device_") else value
+        for name, value in best.items()
     }
 
 

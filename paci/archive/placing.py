@@ -10,6 +10,7 @@ from paci.archive import rows
 from paci.archive import tables as t
 from paci.archive.reassessing import StatusChange, reassess
 
+_ALREADY_STORED = "the very same measurement is already stored under {}"
 _URGENCY = ("held", "stored", "duplicate")  # a file takes the most urgent state of its exams
 
 
@@ -45,6 +46,9 @@ def _sightings() -> Any:
         select(
             s.file_id,
             s.exam_id,
+            s.part,
+            t.results.c.measurement,
+            t.merges.c.into_id.is_not(None).label("merged"),
             f.is_current,
             s.birth_date,
             s.problem,
@@ -82,23 +86,33 @@ def _place(connection: Connection, exam_ids: list[str]) -> set[str]:
     rows.delete(connection, t.exams.c.exam_id, exam_ids)
     sightings = rows.fetch(connection, _SIGHTINGS, t.sightings.c.exam_id, exam_ids)
     births = _birth_dates(connection, {s["patient_id"] for s in sightings if s["birth_date"]})
+    measurements = {s["measurement"] for s in sightings} - {None}
+    placed = select(t.exams, t.results.c.measurement).join(t.results)
+    twins = {
+        row["measurement"]: _place_of(row)
+        for row in rows.fetch(connection, placed, t.results.c.measurement, measurements)
+    }
     exams: list[dict[str, Any]] = []
     states = []
     for exam_id, seen in rows.grouped(sightings, "exam_id").items():
-        problems = {s["file_id"]: _problem(s, births) for s in seen}
+        problems = {s["file_id"]: _problem(s, births, twins) for s in seen}
         claims = [s for s in seen if not problems[s["file_id"]] and not s["ignored"]]
         # A person's word comes first, then the file that was there first.
         home = min(claims, key=lambda s: (not s["assigned"], s["replaced"]), default=None)
         agreeing = [s for s in claims if home and _place_of(s) == _place_of(home)]
-        shown = min(agreeing, key=lambda s: not s["is_current"], default=None)
+        # For each part, the first file that is still there.
+        shown = {
+            s["part"]: s for s in sorted(agreeing, key=lambda s: (s["is_current"], -s["file_id"]))
+        }
         if home:
+            twins.setdefault(home["measurement"], _place_of(home))
             exams.append(
                 {"exam_id": exam_id, **_place_of(home)._asdict(), "device": home["device"]}
-                | {"birth_date": None if home["assigned"] else home["birth_date"]}
+                | {"birth_date": None if home["assigned"] or home["merged"] else home["birth_date"]}
                 | {"replaced": all(s["replaced"] for s in agreeing)}
             )
         for s in seen:
-            state, reason = _state(s, shown, problems[s["file_id"]])
+            state, reason = _state(s, shown.get(s["part"], home), problems[s["file_id"]])
             states.append(
                 {"file_id": s["file_id"], "exam_id": exam_id, "state": state, "reason": reason}
             )
@@ -112,10 +126,13 @@ def _place_of(sighting: RowMapping) -> Place:
     return Place(*(sighting[name] for name in Place._fields))
 
 
-def _problem(sighting: RowMapping, births: dict[str, date]) -> str | None:
+def _problem(sighting: RowMapping, births: dict[str, date], twins: dict[str, Place]) -> str | None:
     if sighting["assigned"]:
         return None
-    if (born := sighting["birth_date"]) and not sighting["problem"]:
+    twin = sighting["measurement"] and twins.get(sighting["measurement"])
+    if twin and not sighting["problem"] and twin != _place_of(sighting):
+        return _ALREADY_STORED.format(twin)
+    if (born := sighting["birth_date"]) and not (sighting["problem"] or sighting["merged"]):
         known = births.setdefault(sighting["patient_id"], born)
         if known != born:
             return f"patient {sighting['patient_id']} has two birth dates: {known} and {born}"
@@ -135,7 +152,7 @@ def _state(
         if same or (problem and not seen["is_current"]):  # the latter: it was renamed
             return "duplicate", f"the same measurement is stored as exam {shown['exam_id']}"
         if not problem:
-            return "held", f"the very same measurement is already stored under {_place_of(shown)}"
+            return "held", _ALREADY_STORED.format(_place_of(shown))
     return "held", problem
 
 

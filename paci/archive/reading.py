@@ -31,6 +31,7 @@ class Found(NamedTuple):
 
 
 class Measured(NamedTuple):
+    part: str
     labels: dict[str, str]
     results: dict[str, Any]
 
@@ -84,7 +85,11 @@ def measure_content(content: bytes) -> tuple[list[Measured], str | None]:
     """The exams in a file's bytes, or why there are none."""
     try:
         return [
-            Measured({k: storable(v) for k, v in exam.labels.items()}, packing.results_row(exam))
+            Measured(
+                exam.part,
+                {k: storable(v) for k, v in exam.labels.items()},
+                packing.results_row(exam) | {"device": storable(exam.device)},
+            )
             for exam in formats.parse(content)
         ], None
     except UnreadableFile as error:

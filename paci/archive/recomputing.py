@@ -63,15 +63,15 @@ def _measure(compressed: bytes) -> list[Measured]:
 
 def _replace_results(connection: Connection, by_file: dict[int, list[Measured]]) -> None:
     sightings = rows.lookup(connection, t.sightings.c.file_id, by_file)
-    known = {(row["file_id"], row["exam_id"]): row["state"] for row in sightings}
-    results, new = {}, dict[int, list[Measured]]()
+    known = {(row["file_id"], row["exam_id"]) for row in sightings}
+    stored = rows.lookup(connection, t.results.c.exam_id, {exam_id for _, exam_id in known})
+    results, new = {row["exam_id"]: dict(row) for row in stored}, dict[int, list[Measured]]()
     for file_id, exams in by_file.items():
         for exam in exams:
-            state = known.get((file_id, exam.results["exam_id"]))
-            if state is None:
+            if (file_id, exam_id := exam.results["exam_id"]) in known:
+                results[exam_id] = packing.combine(exam.results, results[exam_id])
+            else:
                 new.setdefault(file_id, []).append(exam)
-            elif state != "duplicate":
-                results[exam.results["exam_id"]] = exam.results
     rows.update(connection, t.results, list(results.values()))
     conclude(connection, exam_ids=add_exams(connection, new) | results.keys())
 

@@ -12,6 +12,7 @@ from sqlalchemy import Connection, select
 from paci.archive import rows
 from paci.archive import tables as t
 from paci.archive.database import Archive
+from paci.archive.people import name_patients
 from paci.archive.placing import conclude
 from paci.archive.reading import Found, storable
 from paci.errors import InvalidInput
@@ -68,12 +69,13 @@ def identify_again(connection: Connection, which_files: Any) -> None:
     columns = t.sightings.c.file_id, t.sightings.c.exam_id, t.sightings.c.labels
     query = select(*columns, t.files.c.path, t.files.c.source_id).join(t.files).where(which_files)
     changes = [
-        {"file_id": row.file_id, "exam_id": row.exam_id}
+        {"file_id": row.file_id, "exam_id": row.exam_id, "labels": row.labels}
         | identity_columns(row.path, row.labels, sources[row.source_id])
         for row in connection.execute(query)
     ]
+    relinked = name_patients(connection, changes)
     rows.update(connection, t.sightings, changes)
-    conclude(connection, exam_ids={change["exam_id"] for change in changes})
+    conclude(connection, exam_ids=relinked | {change["exam_id"] for change in changes})
 
 
 def _list_files(source_id: int, folder: Path, home: Path) -> tuple[dict[str, Found], list[OSError]]:

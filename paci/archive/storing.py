@@ -6,9 +6,10 @@ from typing import Any
 
 from sqlalchemy import Connection, RowMapping, select
 
-from paci.archive import rows
+from paci.archive import packing, rows
 from paci.archive import tables as t
 from paci.archive.database import Archive
+from paci.archive.people import name_patients
 from paci.archive.placing import conclude
 from paci.archive.reading import Measured, Reading
 from paci.archive.sources import identify_again, identity_columns, registered
@@ -53,20 +54,27 @@ def _store(connection: Connection, readings: Sequence[Reading]) -> Counter[str]:
 
 def add_exams(connection: Connection, by_file: dict[int, list[Measured]]) -> set[str]:
     """Record the exams that files hold. Returns their ids, for `conclude`."""
-    measured = {
-        exam.results["exam_id"]: exam.results for exams in by_file.values() for exam in exams
-    }
-    _add_missing(connection, t.results.c.exam_id, measured)
+    measured = [exam.results for exams in by_file.values() for exam in exams]
+    exam_ids = {results["exam_id"] for results in measured}
+    known = {row["exam_id"]: row for row in rows.lookup(connection, t.results.c.exam_id, exam_ids)}
+    combined: dict[str, Any] = dict(known)
+    for results in measured:
+        earlier = combined.get(results["exam_id"])
+        combined[results["exam_id"]] = packing.combine(earlier, results) if earlier else results
+    rows.insert(connection, t.results, [row for id_, row in combined.items() if id_ not in known])
+    rows.update(connection, t.results, [combined[exam_id] for exam_id in known])
+
     sources = registered(connection)
     sightings = [
-        {"file_id": file["id"], "exam_id": exam.results["exam_id"], "labels": exam.labels}
+        {"file_id": file["id"], "exam_id": exam.results["exam_id"], "state": "held"}
+        | {"part": exam.part, "labels": exam.labels}
         | identity_columns(file["path"], exam.labels, sources[file["source_id"]])
-        | {"state": "held"}
         for file in rows.lookup(connection, t.files.c.id, by_file)
         for exam in by_file[file["id"]]
     ]
+    relinked = name_patients(connection, sightings)
     rows.insert(connection, t.sightings, sightings)
-    return set(measured)
+    return exam_ids | relinked
 
 
 def _note_waiting(connection: Connection, readings: Sequence[Reading]) -> None:
@@ -122,7 +130,10 @@ def _add_files(
     if not new:
         return []
     originals = {r.sha256: {"sha256": r.sha256, "content": r.compressed} for r in new if r.sha256}
-    _add_missing(connection, t.originals.c.sha256, originals)
+    key = t.originals.c.sha256
+    for present in rows.fetch(connection, select(key), key, list(originals)):
+        del originals[present["sha256"]]
+    rows.insert(connection, t.originals, list(originals.values()))
     sources = registered(connection)
     files = [
         {
@@ -142,11 +153,6 @@ def _add_files(
     added = connection.execute(t.files.insert().returning(t.files.c.path, t.files.c.id), files)
     ids = {row.path: row.id for row in added}
     return [ids[reading.found.name] for reading in new]
-
-
-def _add_missing(connection: Connection, key: Any, by_key: dict[str, dict[str, Any]]) -> None:
-    present = {row[key.name] for row in rows.fetch(connection, select(key), key, by_key)}
-    rows.insert(connection, key.table, [row for k, row in by_key.items() if k not in present])
 
 
 def _stamp(reading: Reading) -> dict[str, int]:

@@ -52,7 +52,12 @@ def _visit() -> list[Column[Any]]:
 
 def _measures() -> list[Column[Any]]:
     numbers: list[Column[Any]] = [Column(name, Double) for name in NUMBERS]
-    return [Column("diagnosis", Text), Column("rings", Integer), *numbers]
+    return [
+        Column("diagnosis", Text),
+        Column("diagnosis_basis", Text),
+        Column("rings", Integer),
+        *numbers,
+    ]
 
 
 # Facts. Moments are in UTC.
@@ -105,6 +110,9 @@ results = Table(
     _key("exam_id"),
     _needed("device"),
     _needed("method_version", Integer),
+    _needed("completeness", Integer),
+    Column("measurement", Text, index=True),
+    Column("device_quality", Text),
     _needed("usable", Boolean),
     Column("retake_reason", Text),
     *_measures(),
@@ -117,6 +125,7 @@ sightings = Table(
     metadata,
     _key("file_id", ForeignKey("files.id")),
     _key("exam_id", ForeignKey("results.exam_id")),
+    _needed("part"),
     _needed("labels", JSON),
     Column("patient_id", Text, index=True),
     Column("eye", Text),
@@ -126,6 +135,16 @@ sightings = Table(
     _needed("state"),
     Column("reason", Text),
     Index(None, "exam_id"),
+)
+# The names that exports have given. One with no id of the clinic's has one given out here.
+people = Table(
+    "people",
+    metadata,
+    _key("birth_date", Date),
+    _key("patient_id"),
+    _key("last_name"),
+    _key("first_name"),
+    Index(None, "patient_id"),
 )
 
 # Decisions
@@ -155,7 +174,7 @@ patient_details = Table(
     metadata,
     _key("patient_id"),
     Column("name", Text),
-    Column("birth_date", Date),
+    Column("birth_date", Date, index=True),
 )
 treatments = Table(
     "treatments",

@@ -59,12 +59,16 @@ def _identity(
 @app.command()
 def review(how: Format = "table", home: Home = None) -> None:
     """List held and rejected files, with the reason for each."""
+    from paci.archive.people import near_matches
     from paci.archive.queries import files_to_review
 
     with open_archive(home) as archive, archive.read() as connection:
         rows = files_to_review(connection)
+        pairs = near_matches(connection)
     show(rows, how, ("file_id", "state", "path", "reason"))
     say("Settle each with `paci assign` or `paci ignore`." if rows else "No file needs attention.")
+    if pairs:
+        say(f"Patients who may be one person: {len(pairs)} pair(s). `paci matches` lists them.")
 
 
 @app.command()
@@ -158,6 +162,17 @@ def merge(patient_id: str, into_id: str, by: By = None, home: Home = None) -> No
 
     with correcting("merge", by, home) as ledger:
         corrections.merge(ledger, patient_id, into_id)
+
+
+@app.command()
+def matches(how: Format = "table", home: Home = None) -> None:
+    """List patients whose names are so alike that they may be one person."""
+    from paci.archive.people import near_matches
+
+    with open_archive(home) as archive, archive.read() as connection:
+        rows = near_matches(connection)
+    show(rows, how)
+    say("`paci merge PATIENT_ID OTHER_ID` joins a pair." if rows else "No near matches.")
 
 
 @app.command()

@@ -3,18 +3,20 @@
 import os
 from pathlib import Path
 
-from paci.errors import UnreadableFile
+from paci.errors import InvalidInput, UnreadableFile
 from paci.exam import Exam
-from paci.formats import cso, table
+from paci.formats import cso, medmont, pentacam, table
 from paci.formats.text import HEAD_CHARACTERS, decode
 
 MAX_FILE_BYTES = 64_000_000
-READERS = (cso, table)
+READERS = (medmont, pentacam, cso, table)
 
 
 def read(path: str | os.PathLike[str]) -> Exam:
     """The exam in an export file."""
-    (exam,) = parse(load(Path(path)))
+    exam, *others = parse(load(Path(path)))
+    if others:
+        raise InvalidInput(f"the file holds {1 + len(others)} exams: use paci.analyze")
     return exam
 
 
@@ -31,11 +33,12 @@ def load(path: Path) -> bytes:
 
 def parse(content: bytes) -> list[Exam]:
     """Every exam in the content of a file."""
-    text = decode(content)
+    checksum = content.find(b"\nCRC32=", -20)  # raw bytes that end a Pentacam file
+    text = decode(content[:checksum] if checksum > 0 else content)
     for reader in READERS:
         if reader.recognises(text[:HEAD_CHARACTERS]):
             exams: list[Exam] = reader.parse(text)
             return exams
     raise UnreadableFile(
-        "not a known export: expected a CSO text export, or a table of x, y and ring index"
+        "not a known export: expected CSO text, Pentacam, Medmont, or a table of x, y and ring"
     )

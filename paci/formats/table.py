@@ -10,12 +10,11 @@ import numpy as np
 
 from paci.errors import InvalidInput, UnreadableFile
 from paci.exam import Exam, Rings, fingerprint
-from paci.formats.text import HEAD_CHARACTERS, NUMBER, numbers
+from paci.formats.text import HEAD_CHARACTERS, NUMBER, numbers, with_semicolons
 
 DEVICE = "rPACI table"
 _SEPARATORS = (";", "\t", "|", ",", ":", " ")
 _RING_NAME = re.compile(r"ring(?:[ ._]?(?:index|number))?", re.I)
-_QUOTED_COMMA = re.compile(r'"([-+]?\d*),(\d[-+\deE]*)"')
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ def recognises(head: str) -> bool:
 def parse(text: str) -> list[Exam]:
     layout = _layout(text)
     assert layout
-    header, body = text[: layout.start], _with_semicolons(text[layout.start :], layout.separator)
+    header, body = text[: layout.start], with_semicolons(text[layout.start :], layout.separator)
     columns = numbers(body, width=layout.width, columns=layout.columns, above=header)
     rows = columns.T[~np.isnan(columns).all(axis=0)]
     if not rows.size:
@@ -59,7 +58,7 @@ def write_table(
 
 
 def table_text(mires: Exam | Rings, notes: Mapping[str, object]) -> str:
-    rings = (mires.rings if isinstance(mires, Exam) else mires).complete()
+    rings = (mires.mires() if isinstance(mires, Exam) else mires).complete()
     count, points = rings.x_mm.shape
     # The size is stated so that a copy cut off between two rings can be told from a whole one.
     header = {"rings": count, "pointsPerRing": points, **notes}
@@ -75,7 +74,7 @@ def _layout(text: str) -> _Layout | None:
     for line in text[:HEAD_CHARACTERS].splitlines(keepends=True):
         start += len(line)
         for separator in [candidate for candidate in _SEPARATORS if candidate in line]:
-            row = _with_semicolons(_RING_NAME.sub("ring", line).strip("\r\n"), separator)
+            row = with_semicolons(_RING_NAME.sub("ring", line).strip("\r\n"), separator)
             cells = [cell.strip(" \t\"'\xa0").lower() for cell in row.split(";")]
             if {"x", "y", "ring"} <= set(cells):
                 columns = [cells.index(name) for name in ("x", "y", "ring")]
@@ -89,11 +88,3 @@ def _layout(text: str) -> _Layout | None:
         else:
             unnamed = unnamed if line.isspace() else None
     return None
-
-
-def _with_semicolons(rows: str, separator: str) -> str:
-    if separator == " ":
-        return re.sub(r"(?<=\S) +(?=\S)", ";", rows)
-    if separator == "," and '"' in rows:
-        rows = _QUOTED_COMMA.sub(r"\1.\2", rows)
-    return rows.replace(separator, ";")

@@ -15,6 +15,7 @@ NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
 HEAD_CHARACTERS = 8192  # a header ends, and a format shows itself, within this much
 MAX_ROWS = 1_000_000  # eighty times a real export
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_QUOTED_COMMA = re.compile(r'"([-+]?\d*),(\d[-+\deE]*)"')
 _MISSING = ["", "NA", "NaN"]
 
 
@@ -26,6 +27,14 @@ def decode(content: bytes) -> str:
     if not text or text.isspace():
         raise UnreadableFile("the file is empty")
     return text
+
+
+def with_semicolons(rows: str, separator: str) -> str:
+    if separator == " ":
+        return re.sub(r"(?<=\S) +(?=\S)", ";", rows)
+    if separator == "," and '"' in rows:
+        rows = _QUOTED_COMMA.sub(r"\1.\2", rows)
+    return rows.replace(separator, ";")
 
 
 def numbers(body: str, *, width: int, columns: Sequence[int], above: str) -> Floats:

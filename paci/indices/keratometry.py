@@ -4,8 +4,9 @@ from functools import cache
 
 import numpy as np
 
-from paci.exam import DIOPTRE_MM, Floats
+from paci.exam import DIOPTRE_MM, Floats, Rings
 from paci.indices.maps import Grid, Maps, Powers
+from paci.indices.placido import DIAGNOSES
 
 KMAX_REACH_MM = 4.0
 ZONE_RADIUS_MM = 1.0
@@ -15,6 +16,7 @@ _MIN_RING_SEEN = 0.6
 _I_S_RADII_MM = (2.0, 3.0)
 _I_S_ANGLES_DEG = np.array([30, 60, 90, 120, 150])
 _KISA_NORMAL_K_D = 47.2
+_CUT_OFFS = {"central K": (47.2, 48.7), "I-S": (1.4, 1.9), "KISA%": (60, 100)}  # suspect, irregular
 
 
 def sim_k(powers: Powers) -> dict[str, float]:
@@ -76,6 +78,28 @@ def power_spread_d(maps: Maps) -> Floats:
         return np.asarray((values * area).sum(axis=(-2, -1)) / np.where(total > 0, total, np.nan))
 
     return np.sqrt(mean((power_d - mean(power_d)[..., None, None]) ** 2))
+
+
+def zone_radius_mm(powers: Powers, centre_mm: complex) -> float:
+    """The mean axial radius over the 3 mm disc around a point."""
+    radius_mm = powers.surface.radius_mm
+    at = Rings.from_radii(radius_mm)
+    zone = np.abs(at.x_mm + 1j * at.y_mm - centre_mm) <= 1.5
+    seen = zone & (powers.despiked_d > 0)
+    if radius_mm[seen].sum() <= 0.9 * radius_mm[zone].sum():
+        return np.nan
+    return float(np.average(DIOPTRE_MM / powers.despiked_d[seen], weights=radius_mm[seen]))
+
+
+def screen(
+    central_d: float | None, i_s: float | None, kisa: float | None
+) -> tuple[str | None, str]:
+    """A diagnosis by the classic indices, and which it rests on. `normal` needs all three."""
+    known = {
+        name: x for name, x in zip(_CUT_OFFS, (central_d, i_s, kisa), strict=True) if x is not None
+    }
+    grade = max((sum(x >= cut for cut in _CUT_OFFS[name]) for name, x in known.items()), default=0)
+    return DIAGNOSES[grade] if grade or len(known) == 3 else None, ", ".join(known)
 
 
 def central_k_d(maps: Maps) -> float:

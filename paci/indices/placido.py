@@ -16,6 +16,7 @@ from paci.exam import Exam, Floats, Rings
 
 Diagnosis = Literal["normal", "suspect", "irregular"]
 
+DIAGNOSES: tuple[Diagnosis, ...] = ("normal", "suspect", "irregular")
 MIN_RINGS, MAX_RINGS = 5, 15
 PRIMARY = ("pi_1", "pi_2", "pi_3", "sl", "ar_1", "ar_2", "ar_3", "ar_4", "ar_5")
 CAP = 150.0
@@ -89,7 +90,7 @@ def placido_indices(
     """
     check_ring_count(rings)
     if isinstance(mires, Exam):
-        mires = mires.rings
+        mires = mires.mires()
     fits = fit_rings(mires if isinstance(mires, Rings) else Rings.from_table(mires))
     if len(fits) < MIN_RINGS:
         raise TooFewRings(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from paci.exam import Exam
 from paci.indices.maps import Powers
 from paci.indices.placido import MIN_RINGS, PlacidoIndices
 
@@ -18,9 +19,13 @@ class Quality:
     retake_reason: str | None
 
 
-def judge(placido: PlacidoIndices | None, powers: Powers | None, coverage: float | None) -> Quality:
+def judge(
+    exam: Exam, placido: PlacidoIndices | None, powers: Powers | None, coverage: float | None
+) -> Quality:
     faults = []
-    if placido is None:
+    if exam.device_quality == "error":
+        faults.append("the device failed it")
+    if exam.rings and placido is None:
         faults.append(f"broken rings: fewer than {MIN_RINGS} are complete")
     if coverage is not None and coverage < MIN_COVERAGE:
         faults.append(f"only {coverage:.0%} of the central 6 mm was measured")
@@ -30,6 +35,8 @@ def judge(placido: PlacidoIndices | None, powers: Powers | None, coverage: float
         if share > MAX_SPIKE_SHARE:
             faults.append(f"{share:.0%} of the central points are spikes")
     usable = not faults
+    if exam.device_quality == "warning":
+        faults.append("the device warns of its quality")
     if placido and placido.diagnosis == "normal" and placido.rings < REASSURING_RINGS:
         faults.append(f"'normal' rests on only {placido.rings} complete rings")
         usable &= placido.rings >= USABLE_NORMAL_RINGS

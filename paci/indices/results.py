@@ -1,7 +1,9 @@
 """All that is computed from one exam."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from paci.errors import TooFewRings
 from paci.exam import Exam, Floats
@@ -31,13 +33,17 @@ NUMBERS = (
     "coma_um",
     "hoa_rms_um",
     "thinnest_um",
+    "front_radius_3mm_mm",
+    "back_radius_3mm_mm",
     "coverage",
     "device_k1_d",
     "device_k2_d",
     "device_kmax_d",
     *(f"{name}_uncapped" for name in PRIMARY),
 )
-COLUMNS = ("diagnosis", "rings", *NUMBERS)
+WORDS = ("diagnosis", "diagnosis_basis", "device_quality")
+COLUMNS = (*WORDS, "rings", *NUMBERS)
+_GIVEN = ("thinnest_um", "device_k1_d", "device_k2_d", "device_kmax_d", "device_quality")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,24 +57,32 @@ class Results:
 
 
 def measure(exam: Exam, rings: int = MAX_RINGS) -> Results:
-    values: dict[str, float | str | None] = dict.fromkeys(COLUMNS)
-    values.update(
-        device_k1_d=exam.device_k1_d, device_k2_d=exam.device_k2_d, device_kmax_d=exam.device_kmax_d
-    )
-    try:
-        placido = placido_indices(exam, rings)
-        values.update(placido.as_dict())
-    except TooFewRings:
-        placido = None
-    powers = maps = coverage = None
+    values: dict[str, Any] = {
+        name: getattr(exam, name) if name in _GIVEN else None for name in COLUMNS
+    }
+    placido = powers = maps = None
+    if exam.rings:
+        with suppress(TooFewRings):
+            placido = placido_indices(exam, rings)
+            values.update(placido.as_dict(), diagnosis_basis="GLPI")
     if exam.surface:
         powers = Powers.of(exam.surface)
         maps = powers.maps()
-        values["coverage"] = coverage = maps.grid.coverage(maps.seen)
-        found = surface_measures(powers, maps)
+        found = surface_measures(powers, maps) | {"coverage": maps.grid.coverage(maps.seen)}
+        if (centre_mm := exam.thinnest_at_mm) is not None:
+            found["front_radius_3mm_mm"] = keratometry.zone_radius_mm(powers, centre_mm)
+            if exam.back:
+                found["back_radius_3mm_mm"] = keratometry.zone_radius_mm(
+                    Powers.of(exam.back), centre_mm
+                )
         values.update({name: float(x) for name, x in found.items() if math.isfinite(x)})
-    fits = placido.fits if placido else None
-    return Results(values, judge(placido, powers, coverage), fits, maps)
+    if not exam.rings:
+        diagnosis, basis = keratometry.screen(
+            values["central_k_d"], values["i_s_d"], values["kisa_pct"]
+        )
+        values.update(diagnosis=diagnosis, diagnosis_basis=diagnosis and basis)
+    quality = judge(exam, placido, powers, values["coverage"])
+    return Results(values, quality, placido.fits if placido else None, maps)
 
 
 def surface_measures(powers: Powers, maps: Maps) -> dict[str, float]:

@@ -98,12 +98,13 @@ def _advance(series: _Series, found: Assessment, context: Context) -> None:
 
 
 def _follow(series: _Series, visit: Visit, context: Context, noise: NoiseByMeasure) -> Assessment:
-    comparison = compare(series.visits, visit, noise)
+    cross_linked = context.cross_linked_by(visit.visit_date)
+    comparison = compare(series.visits, visit, noise, cross_linked=cross_linked)
     since = f"since {comparison.baseline_date}"
     if comparison.crossed and series.dismissed_on:
         # The rise up to the dismissal has been judged. Only a further one is new evidence.
         later = [earlier for earlier in series.visits if earlier.visit_date >= series.dismissed_on]
-        comparison = compare(later, visit, noise)
+        comparison = compare(later, visit, noise, cross_linked=cross_linked)
         since = f"since the flag of {series.dismissed_on} was dismissed"
 
     lens_then, lens_now = map(context.lens_on, (comparison.baseline_date, visit.visit_date))
@@ -130,11 +131,14 @@ def _follow(series: _Series, visit: Visit, context: Context, noise: NoiseByMeasu
 def _verdict(comparison: Comparison, since: str, recent: list[Assessment]) -> tuple[Status, str]:
     flagged = [found.visit.visit_date for found in recent if found.status in FLAGS]
     if crossed := comparison.crossed:
-        rises = f"Front surface worse {since}: {', '.join(map(str, crossed[:2]))}."
+        strongest = {item.measure.of: item for item in reversed(crossed)}
+        shown = [item for item in crossed if item in crossed[:2] or item in strongest.values()]
+        parts = " and ".join(sorted(strongest)).capitalize()
+        rises = f"{parts} worse {since}: {', '.join(map(str, shown))}."
         if not flagged:
             return "possible", f"{rises} Seen once: needs a confirming scan."
         if crossed[0].strength > 1 or recent[-1].status == "progressing":
-            return "progressing", f"{rises} Confirms the rise seen on {flagged[-1]}."
+            return "progressing", f"{rises} Confirms the change seen on {flagged[-1]}."
         return "possible", f"{rises} Also seen on {flagged[-1]}, but still too small to be sure."
     if comparison.blind_spot:
         return "not_assessable", f"Cannot tell, as {comparison.blind_spot}."
@@ -142,7 +146,7 @@ def _verdict(comparison: Comparison, since: str, recent: list[Assessment]) -> tu
         return "possible", f"This visit does not show the rise confirmed on {flagged[-1]}: rescan."
     reason = f"No worsening beyond noise {since}. Nearest to it: {comparison.deciding[0]}."
     if (lowest := comparison.deciding[-1]).strength < -1:
-        reason += f" Fell by more than noise: {lowest}."
+        reason += f" Better by more than noise: {lowest}."
     if recent and recent[-1].status in FLAGS:
         reason += " The rise seen earlier did not last."
     return "no_change", reason

@@ -37,7 +37,10 @@ class Comparison:
         return [item for item in self.deciding if item.crossed]
 
 
-def compare(earlier: Sequence[Visit], latest: Visit, noise: NoiseByMeasure) -> Comparison:
+def compare(
+    earlier: Sequence[Visit], latest: Visit, noise: NoiseByMeasure, *, cross_linked: bool
+) -> Comparison:
+    """Cross-linking thins the cornea for years, so thickness then says nothing of progression."""
     visits = [*_best_covering(earlier, latest), latest]
     scans = [scan for visit in visits for scan in visit.usable]
     shared = Shared.by(scans)
@@ -46,6 +49,8 @@ def compare(earlier: Sequence[Visit], latest: Visit, noise: NoiseByMeasure) -> C
 
     series = {}
     for measure in MEASURES:
+        if cross_linked and measure.of == "thickness":
+            continue
         values, points = iter(shared.values[measure.name].tolist()), []
         sd, factor = noise.get(measure.name, measure.noise).of_mean, measure.noise_factor(severity)
         for visit in visits:
@@ -68,19 +73,21 @@ def compare(earlier: Sequence[Visit], latest: Visit, noise: NoiseByMeasure) -> C
         blind_spot = f"the visits share only {shared.coverage:.0%} of the central 6 mm"
     elif (own_peak_d - shared.values["zonal_kmax_d"])[:first_latest].min() > _HIDDEN_PEAK_D:
         blind_spot = "the scan does not show the steepest part of the cornea"
-    elif fallen := [e.measure for e in evidence if e.decides and _fell(series[e.measure])]:
+    elif fallen := [
+        e.measure for e in evidence if e.decides and _recovered(series[e.measure], e.measure.sign)
+    ]:
         blind_spot = (
-            f"{fallen[-1].label} is far below every earlier visit's: check for another patient's "
-            "scan, a treatment or a lens, or set a new baseline"
+            f"{fallen[-1].label} is far better than at every earlier visit: check for "
+            "another patient's scan, a treatment or a lens, or set a new baseline"
         )
     evidence.sort(key=lambda item: (not item.crossed, -item.strength))
     return Comparison(visits[0].visit_date, tuple(evidence), blind_spot, shared.rings)
 
 
-def _fell(points: list[Point]) -> bool:
+def _recovered(points: list[Point], sign: int) -> bool:
     """By more than a cornea does by itself."""
-    lowest, latest = min(points[:-1], key=lambda point: point.value), points[-1]
-    return lowest.value - latest.value > _IMPLAUSIBLE_FALL_SDS * hypot(lowest.sd, latest.sd)
+    best, latest = min(points[:-1], key=lambda point: sign * point.value), points[-1]
+    return sign * (best.value - latest.value) > _IMPLAUSIBLE_FALL_SDS * hypot(best.sd, latest.sd)
 
 
 def _best_covering(earlier: Sequence[Visit], latest: Visit) -> list[Visit]:

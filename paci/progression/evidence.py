@@ -14,7 +14,6 @@ _Z_95 = 1.96
 # The lead measure's trend gets nearly all of the false alarms that can be afforded.
 _WARNING_Z, _CONFIRMING_Z = 1.35, 2.1
 _PLANNED_COMPARISONS = 4
-_STRICT_ALPHA = 0.01  # one-sided, for every other test; the k-th comparison gets 1/k of it
 
 
 class Point(NamedTuple):
@@ -42,15 +41,15 @@ class Evidence:
 
     @property
     def crossed(self) -> bool:
-        return self.change > self.noise_limit
+        return self.change * self.measure.sign > self.noise_limit
 
     @property
     def strength(self) -> float:
         """Over 1, it can confirm an earlier crossing."""
-        return self.change / self.confirming_limit
+        return self.change * self.measure.sign / self.confirming_limit
 
     def __str__(self) -> str:
-        unit, digits = self.measure.unit, 2 if self.measure.unit else 0
+        unit, digits = self.measure.unit, 2 if self.measure.unit in (" D", " mm") else 0
         return (
             f"{self.measure.label} {self.change:+.{digits}f}{unit} "
             f"(noise limit {self.noise_limit:.{digits}f})"
@@ -59,8 +58,10 @@ class Evidence:
 
 def weigh(measure: Measure, points: list[Point], *, decides: bool) -> Evidence:
     """Test the last of two or more points against all before it."""
+    sign = measure.sign
+    points = [point._replace(value=sign * point.value) for point in points]  # so that up is worse
     latest, comparisons = points[-1], len(points) - 1
-    strict_z = NormalDist().inv_cdf(1 - _STRICT_ALPHA / comparisons)
+    strict_z = NormalDist().inv_cdf(1 - measure.alpha / comparisons)
     warning_z, confirming_z = _lead_limits(comparisons) if measure.lead else (strict_z, strict_z)
     baseline, step_sd = _baseline(points)
     step = latest.value - baseline
@@ -77,17 +78,20 @@ def weigh(measure: Measure, points: list[Point], *, decides: bool) -> Evidence:
     by_step = step, strict_z * step_sd, strict_z * step_sd
     by_trend = trend, warning_z * trend_sd, confirming_z * trend_sd
     stepped = rank(*by_step) > rank(*by_trend) and step > by_step[1]
+    change, *limits = by_step if stepped else by_trend
     return Evidence(
         measure,
         decides,
         "step" if stepped else "trend",
         points[0].day,
-        baseline if stepped else points[0].value,
-        latest.value,
-        *(by_step if stepped else by_trend),
-        rate_per_year=rate,
-        rate_low=rate - _Z_95 * rate_sd,
-        rate_high=rate + _Z_95 * rate_sd,
+        sign * (baseline if stepped else points[0].value),
+        sign * latest.value,
+        sign * change,
+        noise_limit=limits[0],
+        confirming_limit=limits[1],
+        rate_per_year=sign * rate,
+        rate_low=sign * rate - _Z_95 * rate_sd,
+        rate_high=sign * rate + _Z_95 * rate_sd,
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from paci.exam import Floats
 from paci.indices.maps import Maps
-from paci.indices.placido import diagnose
+from paci.indices.placido import DIAGNOSES, diagnose
 from paci.indices.results import NUMBERS
 
 Status = Literal["baseline", "no_change", "possible", "progressing", "not_assessable"]
@@ -71,8 +71,13 @@ class Visit:
         if axes := [axis for v in known if (axis := v.get("steep_axis_deg")) is not None]:
             doubled = sum(cmath.rect(1, math.radians(2 * axis)) for axis in axes)  # 179° is near 1°
             means["steep_axis_deg"] = round(math.degrees(cmath.phase(doubled)) / 2, 6) % 180
+        screened = [values for values in known if values.get("diagnosis")]
+        worst = max(screened, key=lambda values: DIAGNOSES.index(values["diagnosis"]), default={})
         return {
-            "diagnosis": None if means["glpi"] is None else diagnose(means["glpi"]),
+            "diagnosis": worst.get("diagnosis")
+            if means["glpi"] is None
+            else diagnose(means["glpi"]),
+            "diagnosis_basis": worst.get("diagnosis_basis"),
             "rings": min((v["rings"] for v in known if v.get("rings")), default=None),
             **means,
         }
@@ -127,6 +132,9 @@ class Context:
         past = [restart for restart in self.restarts if restart.start <= day]
         chosen = max((r.start for r in past if r.healed is None), default=date.min)
         return next((r for r in past if r.healed and chosen < r.start and day < r.healed), None)
+
+    def cross_linked_by(self, day: date) -> bool:
+        return any(r.start <= day and r.cause.startswith("cross-linking") for r in self.restarts)
 
     def lens_on(self, day: date) -> str:
         worn = [wear for wear in self.lens_wear if wear.start <= day]

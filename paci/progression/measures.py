@@ -26,7 +26,11 @@ class Noise:
 
 @dataclass(frozen=True)
 class Measure:
-    """Each rises as keratoconus worsens. A `fallback` decides only where no other is known."""
+    """`sign` is the way that it moves as keratoconus worsens.
+
+    `alpha` is its one-sided chance of a false crossing at the first comparison. A `fallback`
+    decides only where no other measure is known.
+    """
 
     name: str
     label: str
@@ -35,6 +39,9 @@ class Measure:
     growth_per_d: float = 0.125
     lead: bool = False
     fallback: bool = False
+    of: str = "front surface"
+    sign: int = 1
+    alpha: float = 0.01
 
     def noise_factor(self, severity_d: float) -> float:
         """How many times noisier than in a mild eye."""
@@ -47,6 +54,26 @@ MEASURES = (
     Measure("zonal_kmax_d", "zonal Kmax", " D", Noise(0.19, 0.15)),
     Measure("k2_d", "steep K", " D", Noise(0.19, 0.16)),
     Measure("device_k2_d", "the device's steep K", " D", Noise(0.19, 0.16)),
+    Measure(
+        "back_radius_3mm_mm",
+        "back radius",
+        " mm",
+        Noise(0.03, 0.03),
+        0.06,
+        of="back surface",
+        sign=-1,
+        alpha=0.001,
+    ),
+    Measure(
+        "thinnest_um",
+        "thinnest point",
+        " µm",
+        Noise(4.0, 5.0),
+        0.04,
+        of="thickness",
+        sign=-1,
+        alpha=0.001,
+    ),
     Measure("pi_1_uncapped", "PI_1", "", Noise(7.0, 6.0), fallback=True),
     Measure("pi_2_uncapped", "PI_2", "", Noise(7.0, 6.0), fallback=True),
     Measure("pi_3_uncapped", "PI_3", "", Noise(11.0, 9.0), fallback=True),

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 
 import numpy as np
 
 from paci.simulate.cornea import Cornea, cso_export
+from paci.simulate.exports import Sitting, medmont_export, pentacam_files
 
 _DAYS_BETWEEN_VISITS = 140
 _SPREAD_DAYS = 30
@@ -71,10 +72,28 @@ def write_clinic(
             upcoming.append(scan)
         else:
             _write(folder / scan.name, scan.content)
+    _write_other_devices(folder, visits, np.random.default_rng(seed))
     stray = cso_export(Cornea(cone_um=35))
     _write(folder / "new scan (2).txt", stray)
     _write(folder / f"P0001/{date.today() - timedelta(30)}_OD.txt", stray[: len(stray) // 3])
     return upcoming
+
+
+def _write_other_devices(folder: Path, visits: int, rng: np.random.Generator) -> None:
+    """A Pentacam eye that changes only in its back and thickness, and a stable Medmont eye."""
+    for visit in range(visits):
+        day = date.today() - timedelta((visits - visit) * _DAYS_BETWEEN_VISITS)
+        sitting = Sitting(
+            front=Cornea(cone_um=15).on_another_day(rng),
+            back=Cornea(51.5, 53, cone_um=30 + 20 * visit).on_another_day(rng),
+            thinnest_um=round(510 - 16 * visit + rng.normal(0, 3)),
+            taken=datetime.combine(day, time(9, 30)),
+            patient_id="T0001",
+        )
+        for name, content in pentacam_files(sitting).items():
+            _write(folder / "pentacam" / name, content)
+        other = replace(sitting, patient_id="M0001", first_name="Other")
+        _write(folder / "medmont" / f"export {visit + 1}.mxf", medmont_export(other))
 
 
 def _write(path: Path, content: bytes) -> None:

@@ -52,9 +52,7 @@ class Cornea:
 
     def mires(self, points: int = 256) -> tuple[Floats, Floats]:
         """The radius and the sag of every point of every ring, about the vertex."""
-        vertex = 0j
-        for _ in range(40):
-            vertex -= 4 * complex(self._slope(vertex, 1), self._slope(vertex, 1j))
+        vertex = self._vertex_mm()
         cos, sin = directions(points)
         outward = cos + 1j * sin
         slopes, wanted = self._slope(vertex + _REACH_MM * outward, outward), np.tan(_RING_ANGLES)
@@ -62,6 +60,21 @@ class Cornea:
             [np.interp(wanted, meridian, _REACH_MM[:, 0], right=np.nan) for meridian in slopes.T]
         )
         return radius_mm, self.sag_mm(vertex + radius_mm * outward) - self.sag_mm(np.array(vertex))
+
+    def grid_maps(self, axis_mm: Floats) -> tuple[Floats, Floats]:
+        """Axial radii and sags on a square grid about the vertex, indexed [y, x], out to 4.8 mm."""
+        vertex, at_mm = self._vertex_mm(), axis_mm + 1j * axis_mm[:, None]
+        at_mm[np.abs(at_mm) < 1e-9] = 0.01  # the vertex has no meridian of its own
+        radius_mm = np.where(np.abs(at_mm) < 4.8, np.abs(at_mm), np.nan)
+        slope = self._slope(vertex + at_mm, at_mm / np.abs(at_mm))
+        sag_mm = self.sag_mm(vertex + at_mm) - self.sag_mm(np.array(vertex))
+        return radius_mm * np.hypot(1, slope) / slope, sag_mm + 0 * radius_mm
+
+    def _vertex_mm(self) -> complex:
+        vertex = 0j
+        for _ in range(40):
+            vertex -= 4 * complex(self._slope(vertex, 1), self._slope(vertex, 1j))
+        return vertex
 
     def _slope(self, at_mm: complex | np.ndarray, along: complex | np.ndarray) -> Floats:
         step_mm = np.asarray(along) * _STEP_MM

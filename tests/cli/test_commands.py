@@ -62,15 +62,15 @@ def test_evolution_takes_dates_from_names_and_mixes_no_eyes(tmp_path):
 def test_a_clinics_week(clinic, tmp_path):
     run("simulate", "--clinic", clinic.exports)
     plan = clinic.json("ingest", clinic.exports, "--dry-run")
-    assert (len(plan), clinic.states()) == (50, {})
+    assert (len(plan), clinic.states()) == (66, {})
     (summary,) = clinic.json("ingest", clinic.exports)
     assert {state: n for state, n in summary.items() if n} == {
-        "stored": 48,
+        "stored": 64,
         "held": 1,
         "rejected": 1,
     }
-    assert [row["action"] for row in clinic.json("worklist")] == ["review", "review", "rescan"]
-    assert "Confirms the rise" in clinic.run("patient", "P0002").stdout
+    assert [row["action"] for row in clinic.json("worklist")] == [*["review"] * 3, "rescan"]
+    assert "Confirms the change" in clinic.run("patient", "P0002").stdout
 
     held = clinic.run("review", "--format", "csv").stdout.replace(
         "held,,,,", "held,N1,R,2024-03-31,"
@@ -78,7 +78,7 @@ def test_a_clinics_week(clinic, tmp_path):
     (tmp_path / "held.csv").write_text(held)
     clinic.run("assign", "--csv", tmp_path / "held.csv", "--by", "Dr A")
     clinic.run("dismiss", "P0002", "right", "--note", "warpage")
-    assert [row["patient_id"] for row in clinic.json("worklist")] == ["P0004", "P0005"]
+    assert [row["patient_id"] for row in clinic.json("worklist")] == ["T0001", "P0004", "P0005"]
     clinic.run("undo", 2)
     assert [row["action"] for row in clinic.json("audit")] == ["assign", "dismiss", "undo 2"]
     assert clinic.json("sql", "select eye, usable from exam_results where patient_id = 'N1'") == [

@@ -113,4 +113,5 @@ def test_the_demo_from_a_wheel(tmp_path):
         ["P0002", "OD", "progressing"],
         ["P0004", "OS", "progressing"],
         ["P0005", "OS", "possible"],
+        ["T0001", "OD", "progressing"],
     ]

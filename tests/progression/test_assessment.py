@@ -167,6 +167,18 @@ def test_a_large_true_change_is_flagged_even_if_it_ends_like_the_fellow_eye():
     assert statuses(scans(15, 15, 60, 60), left=scans(60, 60, 60, 60)) == [B, N, P, X]
 
 
+def test_back_and_thickness_add_under_one_false_flag_in_a_hundred():
+    """Stable eyes of five visits, as noisy as the defaults say."""
+    rng, eyes = np.random.default_rng(0), 4000
+    behind = [measure for measure in MEASURES if measure.of != "front surface"]
+
+    def is_flagged(measure):
+        points = [Point(day(n), value, 1.0) for n, value in enumerate(rng.normal(size=5))]
+        return any(weigh(measure, points[:n], decides=True).crossed for n in range(2, 6))
+
+    assert 0 < sum(any(map(is_flagged, behind)) for _ in range(eyes)) < eyes / 100
+
+
 def test_the_steep_axis_is_averaged_around_the_circle():
     pair = [Scan(str(axis), day(0), "CSO", {"steep_axis_deg": axis}) for axis in (178, 4)]
     assert Visit(day(0), "CSO", pair).values()["steep_axis_deg"] == pytest.approx(1)
