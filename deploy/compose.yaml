@@ -16,6 +16,7 @@ services:
       TZ: ${TZ:-UTC}
     volumes:
       - archive:/archive
+      # - ./paci.toml:/archive/paci.toml:ro
       - ${PACI_EXPORTS:?name the export folder}:/exports:ro
     depends_on:
       database:
@@ -35,7 +36,7 @@ services:
       interval: 5s
       retries: 20
 
-# Nothing leaves this network. Remove `internal` to mail the digest.
+# Nothing leaves this network. Remove `internal` to reach a mail or Prefect server.
 networks:
   default:
     internal: true

@@ -5,11 +5,12 @@ import re
 import tomllib
 from datetime import time
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import platformdirs
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     PositiveFloat,
@@ -30,6 +31,16 @@ DEFAULT_LAYOUTS = (
     "{patient}/{date}*",
 )
 IDENTITY_FIELDS = ("patient", "eye", "date", "birth_date")
+
+
+def _time_of_day(stated: object) -> object:
+    if not isinstance(stated, str | time):  # a bare 2 would be taken for seconds
+        raise ValueError('write a time such as "02:00"')
+    return stated.zfill(5) if isinstance(stated, str) else stated
+
+
+_TimeOfDay = Annotated[time, BeforeValidator(_time_of_day)]
+_Days = Annotated[int, Field(gt=0, le=3650)]
 
 
 class _Section(BaseModel):
@@ -75,14 +86,14 @@ def _check_fields(names: list[str], text: str) -> None:
 class FollowUp(_Section):
     """Days from an eye's last visit to its next."""
 
-    progressing_days: PositiveInt = 30
-    possible_days: PositiveInt = 60
-    not_assessable_days: PositiveInt = 60
+    progressing_days: _Days = 30
+    possible_days: _Days = 60
+    not_assessable_days: _Days = 60
     child_under: PositiveInt = 18
-    child_days: PositiveInt = 91
-    adult_days: PositiveInt = 182
+    child_days: _Days = 91
+    adult_days: _Days = 182
     older_from: PositiveInt = 30
-    older_days: PositiveInt = 365
+    older_days: _Days = 365
 
 
 class Service(_Section):
@@ -96,9 +107,9 @@ class Schedule(_Section):
     """Times are the machine's local time."""
 
     sweep_seconds: PositiveFloat = 60.0
-    backup_at: time = time(2, 0)
-    verify_at: time = time(3, 0)
-    digest_at: time = time(7, 0)
+    backup_at: _TimeOfDay = time(2, 0)
+    verify_at: _TimeOfDay = time(3, 0)
+    digest_at: _TimeOfDay = time(7, 0)
     backup_folder: Path = Path("backups")
     backups_kept: PositiveInt = 14
     digest_folder: Path = Path("digests")
@@ -137,6 +148,10 @@ def load_settings(home: Path | None = None) -> Settings:
     file = home / FILE_NAME
     try:
         stated = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
+        if "home" in stated or isinstance(stated.get("source"), dict):
+            raise InvalidInput("write each source as [[source]], and the folder as --home")
+        if relative := re.fullmatch(r"sqlite:///(.+)", str(stated.get("database_url"))):
+            stated["database_url"] = f"sqlite:///{home / relative[1]}"
         if url := os.environ.get("PACI_DATABASE_URL"):
             stated["database_url"] = url
         settings = Settings.model_validate(stated | {"home": home})
@@ -144,9 +159,11 @@ def load_settings(home: Path | None = None) -> Settings:
         faults = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]
         raise InvalidInput(f"{file}: {'; '.join(faults)}") from None
     except ValueError as error:
-        raise InvalidInput(f"{file} is not valid UTF-8 TOML: {error}") from None
+        raise InvalidInput(f"{file} cannot be read: {error}") from None
     sources = tuple(
         source.model_copy(update={"path": (home / source.path.expanduser()).resolve()})
         for source in settings.source
     )
+    if len({source.path for source in sources}) < len(sources):
+        raise InvalidInput(f"{file}: two sources have the same path")
     return settings.model_copy(update={"source": sources})

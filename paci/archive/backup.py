@@ -24,11 +24,12 @@ _HOUSEKEEPING = (
 def back_up(archive: Archive, path: Path | None = None, *, label: str = "manual") -> Path:
     """Copy one snapshot, while work goes on. The file has its name only once it is whole."""
     folder = archive.settings.home / archive.settings.schedule.backup_folder
-    if path is None or path.is_dir():
+    if path is None or path.is_dir() or not path.suffix:
         path = (path or folder) / f"paci-{datetime.now():%Y%m%d-%H%M%S-%f}-{label}.db"
     if path.exists():
         raise ArchiveError(f"{path} exists already: choose another name")
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Not its parents too: their absence means that a disk is not mounted.
+    path.parent.mkdir(mode=0o700, exist_ok=True)
     partial = path.with_name(f"{path.name}.partial")
     try:
         _discard(partial)
@@ -46,18 +47,21 @@ def back_up(archive: Archive, path: Path | None = None, *, label: str = "manual"
 
 
 def nightly(archive: Archive) -> None:
-    """Back up, and only then drop the oldest nightly backups. Others are never dropped."""
+    """Back up and, if the copy is whole, drop the oldest nightly backups. Others stay."""
     schedule = archive.settings.schedule
     for abandoned in (archive.settings.home / schedule.backup_folder).glob(
         f"*-{_NIGHTLY}.db.partial"
     ):
         _discard(abandoned)
-    folder = back_up(archive, label=_NIGHTLY).parent
-    for old in sorted(folder.glob(f"paci-*-{_NIGHTLY}.db"))[: -schedule.backups_kept]:
+    path = back_up(archive, label=_NIGHTLY)
+    with Database(sqlite_url(path)) as copy:
+        if verify(copy):
+            raise ArchiveError("the new backup has faults, so older ones were kept")
+    for old in sorted(path.parent.glob(f"paci-*-{_NIGHTLY}.db"))[: -schedule.backups_kept]:
         old.unlink()
 
 
-def restore(path: Path, archive: Archive) -> None:
+def restore(path: Path, archive: Archive, *, accept_faults: bool = False) -> None:
     """Fill an empty archive from a backup or from another archive's SQLite file, in one go."""
     if not path.is_file():
         raise ArchiveError(f"{path} is not a file")
@@ -67,8 +71,9 @@ def restore(path: Path, archive: Archive) -> None:
             faults = verify(copy) if revision else ["it holds no archive"]
         except DatabaseError as error:
             revision, faults = None, [str(error.orig)]
-        if faults or not revision:
-            raise ArchiveError(f"{path} is not a sound backup: {faults[0]}")
+        if not revision or (faults and not accept_faults):
+            remedy = "; --accept-faults restores it as it is" if revision else ""
+            raise ArchiveError(f"{path} is not a sound backup: {faults[0]}{remedy}")
         if archive.revision() not in (None, revision):
             raise ArchiveError("restore this older backup into a new folder or a new database")
         with ServiceLock(archive), archive.write() as target, copy.read() as source:

@@ -118,7 +118,7 @@ class Rehearsal(Archive):
     """An archive whose every write is rolled back. If there is none yet, none is made."""
 
     def __init__(self, settings: Settings) -> None:
-        if not settings.database_url and not (settings.home / SQLITE_NAME).exists():
+        if not has_database(settings):
             self._scratch = TemporaryDirectory(ignore_cleanup_errors=True)
             settings = settings.model_copy(update={"home": Path(self._scratch.name)})
         with Archive.open(settings):
@@ -136,6 +136,10 @@ class Rehearsal(Archive):
         yield self._connection
 
     read = write
+
+
+def has_database(settings: Settings) -> bool:
+    return bool(settings.database_url) or (settings.home / SQLITE_NAME).exists()
 
 
 def sqlite_url(path: Path) -> URL:

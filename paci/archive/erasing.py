@@ -30,33 +30,32 @@ _RECORDS = (
 def erase(archive: Archive, by: str, patient_id: str) -> int:
     """Returns the number of files erased. Only digests stay, so that no sweep retakes them."""
     with archive.write() as connection:
-        survivor = surviving_id(connection, patient_id)
-        aliases = rows.lookup(connection, t.merges.c.into_id, [survivor])
-        ids = {survivor} | _column(aliases, "patient_id")
-        exam_ids, files, bystanders = _belongings(connection, ids)
+        if (survivor := surviving_id(connection, patient_id)) != patient_id:
+            raise InvalidInput(
+                f"{patient_id} was merged into {survivor}: erase that id, or undo it"
+            )
+        aliases = rows.lookup(connection, t.merges.c.into_id, [patient_id])
+        ids = {patient_id} | _column(aliases, "patient_id")
+        exam_ids, sightings = _own_exams(connection, ids)
+        files = rows.lookup(connection, t.files.c.id, _column(sightings, "file_id"))
+        unread = t.files.select().where(t.files.c.state.in_(["rejected", "ignored"]))
+        files += _named(connection, unread, ids, {_exam_name(f["path"]) for f in files} - {""})
         if not files and not any(rows.lookup(connection, x.c.patient_id, ids) for x in _RECORDS):
             raise InvalidInput(f"no patient has the id {patient_id!r}")
-        file_ids = _column(files, "id")
 
         for table in _RECORDS:
             rows.delete(connection, table.c.patient_id, ids)
-        for table in (t.assignments, t.ignored_files, t.sightings):
-            rows.delete(connection, table.c.file_id, file_ids)
+        for sighting in sightings:
+            key = {name: sighting[name] for name in ("file_id", "exam_id")}
+            for table in (t.assignments, t.sightings):
+                connection.execute(table.delete().filter_by(**key))
         for table in (t.scan_rulings, t.exams, t.results):
             rows.delete(connection, table.c.exam_id, exam_ids)
-        rows.delete(connection, t.files.c.id, file_ids)
-        rows.delete(
-            connection,
-            t.waiting_files.c.path,
-            _column(_named(connection, t.waiting_files.select(), ids), "path"),
-        )
-        hashes = _column(files, "sha256") - {None}
-        hashes -= _column(rows.lookup(connection, t.files.c.sha256, hashes), "sha256")
-        rows.delete(connection, t.originals.c.sha256, hashes)
-        conclude(connection, exam_ids=bystanders, patient_ids=ids)
-
-        stamps = {file_tombstone(f["path"], f["size_bytes"], f["mtime_ns"]) for f in files}
-        rows.replace(connection, t.tombstones, [{"digest": d} for d in stamps | hashes | exam_ids])
+        waiting = _named(connection, t.waiting_files.select(), ids)
+        rows.delete(connection, t.waiting_files.c.path, _column(waiting, "path"))
+        file_ids, digests = _erase_files(connection, files)
+        rows.replace(connection, t.tombstones, [{"digest": d} for d in digests | exam_ids])
+        conclude(connection, exam_ids=_column(sightings, "exam_id") - exam_ids, patient_ids=ids)
         _thin_audit(connection, {"patient_id": ids, "exam_id": exam_ids, "file_id": file_ids})
         ledger.record(connection, by, "erase", [])
     if archive.is_sqlite:  # the log still holds the pages as they were
@@ -65,21 +64,42 @@ def erase(archive: Archive, by: str, patient_id: str) -> int:
     return len(files)
 
 
-def _belongings(
-    connection: Connection, ids: set[str]
-) -> tuple[set[str], list[RowMapping], set[str]]:
-    """The patient's exams and files, and other patients' exams of which those files are copies."""
-    claimed = rows.lookup(connection, t.sightings.c.patient_id, ids)
+def _own_exams(connection: Connection, ids: set[str]) -> tuple[set[str], list[RowMapping]]:
+    """The patient's exams, and the sightings to erase: theirs, and held copies of others' scans."""
+    s = t.sightings.c
+    held = (
+        select(t.sightings, t.files.c.path, t.files.c.source_id)
+        .join(t.files)
+        .where(s.state == "held")
+    )
+    claimed = rows.fetch(connection, held, s.patient_id, ids)
+    claimed += _named(connection, held.where(s.patient_id.is_(None)), ids)
     placed = rows.lookup(connection, t.exams.c.exam_id, _column(claimed, "exam_id"))
-    others = {exam["exam_id"] for exam in placed if exam["patient_id"] not in ids}
-    own = rows.lookup(connection, t.exams.c.patient_id, ids)
-    exam_ids = (_column(own, "exam_id") | _column(claimed, "exam_id")) - others
-    file_ids = _column(rows.lookup(connection, t.sightings.c.exam_id, exam_ids), "file_id")
-    file_ids |= {sighting["file_id"] for sighting in claimed if sighting["state"] == "held"}
-    unread = t.files.select().where(t.files.c.state.in_(["rejected", "ignored"]))
-    files = rows.lookup(connection, t.files.c.id, file_ids)
-    files += _named(connection, unread, ids, {_exam_name(file["path"]) for file in files} - {""})
-    return exam_ids, files, others
+    exam_ids = _column(claimed, "exam_id") - _column(placed, "exam_id")
+    exam_ids |= _column(rows.lookup(connection, t.exams.c.patient_id, ids), "exam_id")
+    sightings = rows.lookup(connection, s.exam_id, exam_ids)
+    for sighting in sightings:
+        if sighting["state"] == "held" and sighting["patient_id"] not in {None, *ids}:
+            raise InvalidInput(
+                f"held file {sighting['file_id']} says that one of the scans is "
+                f"{sighting['patient_id']}'s: settle whose it is with paci assign, then erase"
+            )
+    return exam_ids, sightings + claimed
+
+
+def _erase_files(connection: Connection, files: list[RowMapping]) -> tuple[set[int], set[str]]:
+    """Returns their ids and digests. One that also holds others' exams loses only its original."""
+    remaining = rows.lookup(connection, t.sightings.c.file_id, _column(files, "id"))
+    shared = _column(remaining, "file_id")
+    rows.update(connection, t.files, [{"id": file_id, "sha256": None} for file_id in shared])
+    gone = [file for file in files if file["id"] not in shared]
+    for column in (t.ignored_files.c.file_id, t.files.c.id):
+        rows.delete(connection, column, _column(gone, "id"))
+    hashes = _column(files, "sha256") - {None}
+    hashes -= _column(rows.lookup(connection, t.files.c.sha256, hashes), "sha256")
+    rows.delete(connection, t.originals.c.sha256, hashes)
+    stamps = {file_tombstone(f["path"], f["size_bytes"], f["mtime_ns"]) for f in gone}
+    return _column(gone, "id"), stamps | (hashes & _column(gone, "sha256"))
 
 
 def _named(
@@ -89,12 +109,11 @@ def _named(
     sources = registered(connection)
 
     def names_patient(file: RowMapping) -> bool:
-        if _exam_name(file["path"]) in exam_names:
-            return True
         source = sources[file["source_id"]]
+        if by_layout := identity_columns(file["path"], {}, source)["patient_id"]:
+            return by_layout in ids
         folders = Path(file["path"]).relative_to(source.path).parts[:-1]
-        by_layout = identity_columns(file["path"], {}, source)["patient_id"]
-        return by_layout in ids or (by_layout is None and not ids.isdisjoint(folders[:1]))
+        return _exam_name(file["path"]) in exam_names or not ids.isdisjoint(folders)
 
     return list(filter(names_patient, connection.execute(files).mappings()))
 

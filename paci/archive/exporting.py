@@ -7,12 +7,13 @@ from datetime import date, timedelta
 from pathlib import Path, PurePath
 from typing import Any
 
-from sqlalchemy import inspect, select
+from sqlalchemy import case, func, inspect, select
 
 from paci.archive import packing
 from paci.archive import tables as t
 from paci.archive.database import Archive
-from paci.archive.queries import run_sql
+from paci.archive.queries import run_sql, surviving_id
+from paci.archive.sources import check_folders
 from paci.errors import InvalidInput
 from paci.indices.results import COLUMNS
 from paci.output import plain, write_csv
@@ -26,6 +27,7 @@ _IMPERSONAL = {
     *t.rule_results.c.keys(),
     *("status", "usable", "possible_mix_up", "scans", "usable_scans", "visits", "lens_changed"),
     *("method_version", "review", "rate_d_per_year", "treatment", "planned", "exam_id", *_DATES),
+    *("action", "priority"),
 }
 _MAX_SHIFT_DAYS = 365
 _XLSX_ROWS = 1_048_575
@@ -37,6 +39,7 @@ def export_view(archive: Archive, view: str, path: Path, *, pseudonymise: bool) 
         raise InvalidInput(f"{path} must end in one of {', '.join(writers)}")
     if path.exists():
         raise InvalidInput(f"{path} exists already: choose another name")
+    check_folders([path.parent])
     if view not in (views := sorted(inspect(archive.engine).get_view_names())):
         raise InvalidInput(f"{view!r} is not a view: choose from {', '.join(views)}")
     with run_sql(archive, f"SELECT * FROM {view} ORDER BY 1, 2, 3") as (columns, found):
@@ -57,21 +60,23 @@ def export_originals(archive: Archive, folder: Path, patient_id: str | None = No
     f = t.files.c
     query = select(t.files, t.sources.c.path.label("source"), t.originals.c.content)
     query = query.select_from(t.files.join(t.sources).join(t.originals))
-    if patient_id:
-        own = select(t.sightings.c.file_id).join(
-            t.exams, t.exams.c.exam_id == t.sightings.c.exam_id
-        )
-        query = query.where(f.id.in_(own.where(t.exams.c.patient_id == patient_id)))
     count = 0
     with archive.read() as connection:
+        if patient_id:  # not a file that also holds, or is named for, someone else
+            s, e = t.sightings.c, t.exams.c
+            is_own = (e.patient_id == surviving_id(connection, patient_id)) & (s.state != "held")
+            own = select(s.file_id).outerjoin(t.exams, e.exam_id == s.exam_id).group_by(s.file_id)
+            query = query.where(f.id.in_(own.having(func.min(case((is_own, 1), else_=0)) == 1)))
         for file in connection.execute(query.execution_options(yield_per=50)):
             top = f"source-{file.source_id}" + (
                 "" if file.is_current else f"-version-{file.version}"
             )
             path = folder / top / PurePath(file.path).relative_to(file.source)
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(packing.decompress(file.content))
+            path.write_bytes(packing.decompress(file.content, file.sha256))
             count += 1
+    if not count:
+        raise InvalidInput("there are no such originals: check the patient's id")
     return count
 
 

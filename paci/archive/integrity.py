@@ -1,13 +1,15 @@
 """Checking that an archive is whole."""
 
-from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
-import zstandard
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, RowMapping, text
 
-from paci.archive import packing
+from paci import formats
+from paci.archive import packing, rows
 from paci.archive import tables as t
 from paci.archive.database import Database
+from paci.errors import ArchiveError, PaciError
 
 # Each counts rows that a half-finished write would have left.
 _LOOSE_ENDS = {
@@ -42,14 +44,33 @@ def verify(database: Database) -> list[str]:
         for what, query in _LOOSE_ENDS.items():
             if count := connection.scalar(text(f"SELECT COUNT(*) FROM {query}")):
                 faults.append(f"{count} {what}")
-        return faults + list(_damaged_originals(connection))
+        return faults + [
+            f"the original of {files[0]['path']} is damaged"
+            for files in _damaged(connection).values()
+        ]
 
 
-def _damaged_originals(connection: Connection) -> Iterator[str]:
+def repair(database: Database) -> int:
+    """Store damaged originals afresh, where the export folder still has the same bytes."""
+    with database.read() as connection:
+        damaged = _damaged(connection)
+    mended = {}
+    for sha256, files in damaged.items():
+        for file in files:
+            with suppress(OSError, PaciError):
+                if packing.sha256(content := formats.load(Path(file["path"]))) == sha256:
+                    mended[sha256] = {"sha256": sha256, "content": packing.compress(content)}
+    with database.write() as connection:
+        rows.update(connection, t.originals, list(mended.values()))
+    return len(mended)
+
+
+def _damaged(connection: Connection) -> dict[str, list[RowMapping]]:
+    """The files of each damaged original."""
+    hashes = []
     for sha256, stored in connection.execute(t.originals.select().execution_options(yield_per=50)):
         try:
-            whole = packing.sha256(packing.decompress(stored)) == sha256
-        except zstandard.ZstdError:
-            whole = False
-        if not whole:
-            yield f"the original with SHA-256 {sha256} is damaged"
+            packing.decompress(stored, sha256)
+        except ArchiveError:
+            hashes.append(sha256)
+    return rows.grouped(rows.lookup(connection, t.files.c.sha256, hashes), "sha256")

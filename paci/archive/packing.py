@@ -2,11 +2,13 @@
 
 import hashlib
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import zstandard
 
+from paci.errors import ArchiveError
 from paci.exam import Exam, Floats
 from paci.indices.maps import STANDARD_GRID, Maps
 from paci.indices.results import METHOD_VERSION, measure
@@ -20,8 +22,11 @@ def compress(content: bytes) -> bytes:
     return zstandard.compress(content, level=1)
 
 
-def decompress(stored: bytes) -> bytes:
-    return zstandard.decompress(stored)
+def decompress(stored: bytes, expected_sha256: str) -> bytes:
+    with suppress(zstandard.ZstdError, MemoryError):
+        if sha256(content := zstandard.decompress(stored)) == expected_sha256:
+            return content
+    raise ArchiveError("a stored original is damaged: run paci verify --repair")
 
 
 def results_row(exam: Exam) -> dict[str, Any]:

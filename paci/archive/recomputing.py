@@ -30,12 +30,14 @@ def recompute(
     """Returns each visit whose status changed. Rejected files are tried again too."""
     with archive.read() as connection:
         before = _statuses(connection)
-    contents = select(t.files.c.id, t.originals.c.content).join(t.originals)
+    contents = select(t.files.c.id, t.originals).join(t.originals)
     with new_pool() as pool:
         for chunk in rows.chunks(file_ids, _FILES_AT_ONCE):
             with archive.read() as connection:
                 stored = rows.fetch(connection, contents, t.files.c.id, chunk)
-            measured = pool.map(_measure, [row["content"] for row in stored], chunksize=20)
+            measured = pool.map(
+                _measure, [(row["content"], row["sha256"]) for row in stored], chunksize=20
+            )
             by_file = dict(zip([row["id"] for row in stored], measured, strict=True))
             with archive.write() as connection:
                 _replace_results(connection, by_file)
@@ -57,8 +59,8 @@ def recompute(
     return changed
 
 
-def _measure(compressed: bytes) -> list[Measured]:
-    return measure_content(packing.decompress(compressed))[0]
+def _measure(original: tuple[bytes, str]) -> list[Measured]:
+    return measure_content(packing.decompress(*original))[0]
 
 
 def _replace_results(connection: Connection, by_file: dict[int, list[Measured]]) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import Connection, RowMapping, select
@@ -32,11 +33,7 @@ def _store(connection: Connection, readings: Sequence[Reading]) -> Counter[str]:
     new, same = [], []
     for reading in settled:
         known = latest.get(reading.found.name)
-        if (
-            known
-            and known["sha256"] == reading.sha256
-            and (reading.sha256 or known["reason"] == reading.reason)
-        ):
+        if known and _is_unchanged(reading, known):
             same.append((reading, known))
         else:
             new.append(reading)
@@ -94,16 +91,26 @@ def _note_waiting(connection: Connection, readings: Sequence[Reading]) -> None:
 
 def _not_erased(connection: Connection, readings: list[Reading]) -> list[Reading]:
     """Leave out copies of what was erased, and remember them so that no sweep reads them again."""
-    marks = [
-        {r.found.tombstone, r.sha256, *(exam.results["exam_id"] for exam in r.exams)}
-        for r in readings
-    ]
-    known = rows.lookup(connection, t.tombstones.c.digest, set().union(*marks))
-    erased = {row["digest"] for row in known}
-    kept = [not erased & own for own in marks]
-    copies = {r.found.tombstone for r, keep in zip(readings, kept, strict=True) if not keep}
+    exam_ids = {exam.results["exam_id"] for reading in readings for exam in reading.exams}
+    marks = exam_ids | {mark for r in readings for mark in (r.found.tombstone, r.sha256)}
+    erased = {row["digest"] for row in rows.lookup(connection, t.tombstones.c.digest, marks)}
+    kept, copies = [], set()
+    for reading in readings:
+        exams = [exam for exam in reading.exams if exam.results["exam_id"] not in erased]
+        if erased & {reading.found.tombstone, reading.sha256} or (reading.exams and not exams):
+            copies.add(reading.found.tombstone)
+        elif len(exams) < len(reading.exams):  # others' exams count, but the bytes cannot be kept
+            kept.append(replace(reading, exams=exams, sha256=None, compressed=None))
+        else:
+            kept.append(reading)
     rows.insert(connection, t.tombstones, [{"digest": digest} for digest in copies - erased])
-    return [reading for reading, keep in zip(readings, kept, strict=True) if keep]
+    return kept
+
+
+def _is_unchanged(reading: Reading, known: RowMapping) -> bool:
+    if reading.sha256 or known["sha256"]:
+        return bool(reading.sha256 == known["sha256"])
+    return not reading.exams and reading.reason == known["reason"]
 
 
 def _touch(connection: Connection, same: list[tuple[Reading, RowMapping]]) -> list[int]:

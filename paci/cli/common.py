@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from paci.errors import ArchiveError
+
 if TYPE_CHECKING:
     from paci.archive.database import Archive
 
@@ -46,12 +48,15 @@ def remember_home(
         os.environ["PACI_HOME"] = str(home)
 
 
-def open_archive(home: Path | None) -> "Archive":
-    from paci.archive.database import Archive
+def open_archive(home: Path | None, *, must_exist: bool = False) -> "Archive":
+    from paci.archive.database import Archive, has_database
     from paci.settings import load_settings
 
     os.umask(0o077)  # whatever comes of an archive is patient data
-    return Archive.open(load_settings(home))
+    settings = load_settings(home)
+    if must_exist and not has_database(settings):
+        raise ArchiveError(f"there is no archive in {settings.home}: check --home or PACI_HOME")
+    return Archive.open(settings)
 
 
 @contextmanager

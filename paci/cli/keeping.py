@@ -70,12 +70,18 @@ def backup(
     """Write the whole archive to one file, while the service runs."""
     from paci.archive.backup import back_up
 
-    with open_archive(home) as archive:
+    with open_archive(home, must_exist=True) as archive:
         print(back_up(archive, path))
 
 
 @app.command()
-def restore(path: Path, home: Home = None) -> None:
+def restore(
+    path: Path,
+    accept_faults: Annotated[
+        bool, typer.Option("--accept-faults", help="Even if it does not verify.")
+    ] = False,
+    home: Home = None,
+) -> None:
     """Fill a new archive from a backup, or from another archive's paci.db."""
     from paci.archive import backup as backups
     from paci.archive.database import Archive
@@ -83,16 +89,23 @@ def restore(path: Path, home: Home = None) -> None:
 
     os.umask(0o077)
     with Archive(load_settings(home)) as archive:
-        backups.restore(path, archive)
-    say("Restored.")
+        backups.restore(path, archive, accept_faults=accept_faults)
+    say(f"Restored. {path} is still a full copy of the patients' data: guard it or delete it.")
 
 
 @app.command()
-def verify(home: Home = None) -> None:
+def verify(
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Mend originals from the export folders.")
+    ] = False,
+    home: Home = None,
+) -> None:
     """Check every original against its hash, and the archive's consistency."""
     from paci.archive import integrity
 
-    with open_archive(home) as archive:
+    with open_archive(home, must_exist=True) as archive:
+        if repair:
+            say(f"Originals mended: {integrity.repair(archive)}")
         faults = integrity.verify(archive)
     print("\n".join(faults) or "The archive is whole.")
     raise typer.Exit(1 if faults else 0)
@@ -139,7 +152,9 @@ def erase(
     from paci.archive import erasing
 
     if not yes:
-        typer.confirm(f"Erase {patient_id} for good?", abort=True, err=True)
+        typer.confirm(
+            f"Erase {patient_id}, and any ids merged into it, for good?", abort=True, err=True
+        )
     with open_archive(home) as archive:
         files = erasing.erase(archive, who(by), patient_id)
     say(f"Erased, with {files} files. Export folders, earlier backups and digests are not touched.")

@@ -66,11 +66,12 @@ def parse(text: str) -> list[Exam]:
         "export_date": sections.get("system", {}).get("filedate", ""),
     }
     moment = [int(n) for n in re.findall(r"[0-9]{1,8}", f"{labels['date']} {taken.get('time')}")]
-    who = name_key(labels["last_name"] + labels["first_name"] + labels["eye"])
+    who = name_key("".join(labels[n] for n in ("patient_id", "last_name", "first_name", "eye")))
+    born = sorted(map(int, re.findall(r"[0-9]{1,8}", labels["birth_date"])))
     surfaces = _surfaces(matrices)
     serial = " ".join(sections.get("system", {}).get("serialno", "").split())
     exam = Exam(
-        id=fingerprint(f"{who} {sorted(moment[:3])} {moment[3:5]} {radii_mm} {x_mm} {y_mm}"),
+        id=fingerprint(f"{who} {born} {sorted(moment[:3])} {moment[3:5]} {radii_mm} {x_mm} {y_mm}"),
         device=f"{DEVICE} {serial}".strip(),
         labels={name: label for name, label in labels.items() if label},
         **surfaces,
@@ -126,7 +127,7 @@ def _csv_matrices(lines: list[str], separator: str) -> Iterator[tuple[str, Float
         if label not in ("front", "back", "") or label in found:
             continue
         found.add(label)
-        rows = [row for row in lines[top + 1 : top + 3 * SIZE] if row.strip(f' "{separator}')]
+        rows = [row for row in lines[top + 1 : top + 3 * SIZE] if row.strip(' \t";,')]
         body = "\n".join(rows[:SIZE])
         y_mm, *columns = numbers(
             with_semicolons(body, separator),

@@ -160,6 +160,9 @@ def test_erasing_leaves_no_name_and_spares_others_in_a_shared_file(clinic):
         == [("P2",)]
     )
     assert list(clinic.states()) == ["all.mxf"]
+    clinic.put("all.mxf", medmont_export(named, sitting(2, patient_id="P2")))
+    assert (clinic.ingest(), patient_ids(clinic)) == ({"stored": 1}, ["P2", "P2"])
+    assert not clinic.rows("SELECT sha256 FROM originals")
     assert verify(clinic.archive) == []
 
 

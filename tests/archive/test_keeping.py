@@ -17,7 +17,7 @@ from sqlalchemy.exc import ProgrammingError
 
 from paci.archive import backup, corrections, database, erasing, exporting, importing, tables
 from paci.archive.database import Archive
-from paci.archive.integrity import verify
+from paci.archive.integrity import repair, verify
 from paci.errors import ArchiveError, InvalidInput
 from paci.exam import Identity
 from paci.settings import Settings
@@ -108,16 +108,25 @@ def test_nightly_backups_are_pruned_and_others_kept(clinic):
     assert kinds == ["manual", "nightly", "nightly"]
 
 
-def test_damage_is_found_and_never_restored(clinic, new_clinic):
+def test_damage_is_found_and_mended_and_spreads_to_nothing(clinic, new_clinic):
     path = backup.back_up(clinic.archive)
     swap = "UPDATE originals SET content = (SELECT content FROM originals ORDER BY sha256 LIMIT 1)"
     execute(clinic, swap)
     assert len(verify(clinic.archive)) == 5
+    with pytest.raises(ArchiveError, match="damaged"):
+        exporting.export_originals(clinic.archive, clinic.home / "out")
+    clinic.configure("[schedule]\nbackups_kept = 1")
+    path = path.rename(path.with_name("paci-0-nightly.db"))
+    with pytest.raises(ArchiveError, match="older ones were kept"):
+        backup.nightly(clinic.archive)
+    assert (repair(clinic.archive), verify(clinic.archive)) == (5, [])
     with closing(sqlite3.connect(path)) as damaged, damaged:
         damaged.execute(swap)
     for bad in (path, clinic.exports / "scan.txt"):
         with pytest.raises(ArchiveError, match="not a sound backup"):
             backup.restore(bad, new_clinic().archive)
+    backup.restore(path, (salvaged := new_clinic()).archive, accept_faults=True)
+    assert salvaged.views() == clinic.views()
 
 
 def test_exports_keep_text_as_text(clinic, tmp_path):
@@ -148,7 +157,9 @@ def test_a_pseudonymised_export_keeps_intervals_and_nothing_personal(clinic, tmp
 def test_an_erased_patient_leaves_no_trace_and_does_not_return(clinic):
     clinic.correct(corrections.review_flag, "Zebedee", "OD", "confirmed", "Zebedee agrees")
     clinic.correct(corrections.assign, "scan.txt", Identity("Zebedee", "OS", day(0)))
-    assert erasing.erase(clinic.archive, "tester", "Zebedee") == 5
+    clinic.put("Zebedee/old/rescan.txt", export(33))
+    clinic.ingest()
+    assert erasing.erase(clinic.archive, "tester", "Zebedee") == 6
     assert not clinic.ingest()
     shutil.copytree(
         clinic.exports / "Zebedee", clinic.exports / "Zebedee again", copy_function=shutil.copy
@@ -158,6 +169,19 @@ def test_an_erased_patient_leaves_no_trace_and_does_not_return(clinic):
     assert verify(clinic.archive) == []
     backup.back_up(clinic.archive)
     assert not any(b"Zebedee" in path.read_bytes() for path in clinic.home.rglob("*.db*"))
+
+
+def test_erasing_takes_nothing_that_may_be_another_patients(clinic):
+    clinic.put(f"Other/{day(0)}_OD.txt", (clinic.exports / f"Zebedee/{day(0)}_OD.txt").read_bytes())
+    clinic.ingest()
+    with pytest.raises(InvalidInput, match="one of the scans is Other's"):
+        erasing.erase(clinic.archive, "tester", "Zebedee")
+    assert exporting.export_originals(clinic.archive, clinic.home / "out", "Zebedee") == 3
+    clinic.correct(corrections.merge, "=1+1", "Zebedee")
+    with pytest.raises(InvalidInput, match="merged into Zebedee"):
+        erasing.erase(clinic.archive, "tester", "=1+1")
+    assert erasing.erase(clinic.archive, "tester", "Other") == 1
+    assert len(clinic.statuses("Zebedee")) == 3
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from paci.simulate.cornea import Cornea, cso_export
 from paci.simulate.exports import Sitting, medmont_export, pentacam_files
 from support import exam_of
 
-LOPSIDED = Cornea(42, 45, steep_axis_deg=60, cone_um=30, cone_at_mm=0.9 - 1.2j)
+LOPSIDED = Cornea(42, 45, steep_axis_deg=120, cone_um=30, cone_at_mm=0.9 - 1.2j)
 SITTING = Sitting(LOPSIDED, last_name="Šimek", first_name="Zoë")
 CUR, ELE, PAC = pentacam_files(SITTING).values()
 KEYED = list(pentacam_files(SITTING, csv=False).values())
