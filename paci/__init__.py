@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from paci.errors import PaciError
 
 if TYPE_CHECKING:
-    from paci.analysis import analyze, evolution
+    from paci.analysis import analyze
+    from paci.following import evolution
     from paci.formats import read
     from paci.formats.table import write_table
     from paci.indices.placido import placido_indices
@@ -25,7 +26,7 @@ __all__ = [
 # Loaded on first use, so that a command pays only for the libraries that it needs.
 _MODULES = {
     "analyze": "paci.analysis",
-    "evolution": "paci.analysis",
+    "evolution": "paci.following",
     "placido_indices": "paci.indices.placido",
     "read": "paci.formats",
     "simulate_mires": "paci.simulate.mires",

@@ -153,10 +153,8 @@ class Identity:
 
 def fingerprint(measured: Floats | str) -> str:
     """An id that the same measured numbers have under any name, header or encoding."""
-    content = (
-        measured.encode() if isinstance(measured, str) else np.ascontiguousarray(measured, "<f8")
-    )
-    return base64.b32encode(hashlib.sha256(memoryview(content)).digest()[:10]).decode().lower()
+    content = measured.encode() if isinstance(measured, str) else measured.astype("<f8").tobytes()
+    return base64.b32encode(hashlib.sha256(content).digest()[:10]).decode().lower()
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,14 +1,22 @@
 """Listing export folders. They are only ever read, and links in them are not followed."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+
+from paci.errors import InvalidInput
 
 _TEMPORARY_ENDINGS = (".tmp", ".temp", ".part", ".partial", ".crdownload", ".filepart", ".swp", "~")
 _OTHER_ENDINGS = (
     *(".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".pdf", ".doc", ".docx", ".lnk"),
     *("thumbs.db", "desktop.ini"),
 )
+
+
+def check_folders(folders: Iterable[Path]) -> None:
+    for folder in folders:
+        if not folder.is_dir():
+            raise InvalidInput(f"{folder} is not a folder")
 
 
 def walk(

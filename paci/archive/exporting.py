@@ -13,8 +13,8 @@ from paci.archive import packing
 from paci.archive import tables as t
 from paci.archive.database import Archive
 from paci.archive.queries import run_sql, surviving_id
-from paci.archive.sources import check_folders
 from paci.errors import InvalidInput
+from paci.folders import check_folders
 from paci.indices.results import COLUMNS
 from paci.output import plain, write_csv
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
@@ -25,12 +24,6 @@ class Swept(NamedTuple):
     changed: list[Found]
     unchanged: int
     errors: list[OSError]
-
-
-def check_folders(folders: Iterable[Path]) -> None:
-    for folder in folders:
-        if not folder.is_dir():
-            raise InvalidInput(f"{folder} is not a folder")
 
 
 def register(archive: Archive, source: Source) -> int:

@@ -9,6 +9,7 @@ import typer
 
 from paci.cli.common import Format, Home, open_archive, progress_bar
 from paci.cli.printing import describe, say, show
+from paci.folders import check_folders
 
 app = typer.Typer()
 _STATES = ("stored", "duplicate", "held", "rejected", "ignored", "waiting", "unchanged")
@@ -35,7 +36,7 @@ def ingest(
     chosen = [folder.resolve() for folder in folders or [s.path for s in settings.source]]
     if not chosen:
         raise typer.BadParameter("name a folder, or list a [[source]] in paci.toml")
-    sources.check_folders(chosen)
+    check_folders(chosen)
     with ExitStack() as stack:
         archive = stack.enter_context(Rehearsal(settings) if dry_run else open_archive(home))
         states: Counter[str] = Counter()

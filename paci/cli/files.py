@@ -51,10 +51,10 @@ def evolution(
     how: Format = "table",
 ) -> None:
     """Follow one eye over time."""
-    from paci import analysis
+    from paci import following
 
     failures = _Failures()
-    rows = analysis.evolution(folder, eye=eye, date_order=date_order, on_error=failures.report)
+    rows = following.evolution(folder, eye=eye, date_order=date_order, on_error=failures.report)
     show(rows, how, ("visit_date", "diagnosis", "glpi", "pi_1", "kmax_d", "status", "reason"))
     raise typer.Exit(1 if failures else 0)
 

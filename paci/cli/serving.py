@@ -15,6 +15,7 @@ import typer
 from paci.cli.asking import show_worklist
 from paci.cli.common import Home, open_archive
 from paci.cli.printing import say
+from paci.folders import check_folders
 
 app = typer.Typer()
 Port = Annotated[
@@ -31,7 +32,6 @@ def serve(
     home: Home = None,
 ) -> None:
     """Watch export folders and run the schedules, until stopped."""
-    from paci.archive.sources import check_folders
     from paci.flows import Service
 
     check_folders(folders or [])

@@ -35,7 +35,7 @@ def parse(text: str) -> list[Exam]:
     patients, calibrations, instruments = (
         _by_id(root.iterfind(tag)) for tag in ("Patient", "E300Calibration", "E300Instrument")
     )
-    exams = {}
+    exams: dict[str, Exam] = {}
     for test in tests:
         calibration = calibrations.get(_text(test, "CalibrationID"))
         instrument = instruments.get(_text(calibration, "InstrumentID"))

@@ -22,7 +22,7 @@ _QUALITY = {0: "good", 1: "warning"}
 _RADII_MM = (3.0, 20.0)  # of the middle of any cornea
 
 _MATRIX_HEAD = re.compile(
-    r'(?<![^\r\n])"?([\w \[\]]{0,40}?)"?([;,\t]) ?"?-7(?:[.,]0+)?"?\2 ?"?-6[.,]9'
+    r'(?<![^\r\n])"?([\w \[\]]{0,40}?)"?([;,\t])[ "]{0,4}-7(?:[.,]0+)?[ "]{0,4}\2[ "]{0,4}-6[.,]9'
 )
 _SYSTEM = re.compile(r"\s*\[SYSTEM\]\s*Name\s*=\s*Pentacam", re.I)
 _SECTION = re.compile(r'"?\[([^\]]*)\]')
@@ -128,16 +128,15 @@ def _csv_matrices(lines: list[str], separator: str) -> Iterator[tuple[str, Float
             continue
         found.add(label)
         rows = [row for row in lines[top + 1 : top + 3 * SIZE] if row.strip(' \t";,')]
-        body = "\n".join(rows[:SIZE])
-        y_mm, *columns = numbers(
-            with_semicolons(body, separator),
-            width=with_semicolons(line, separator).count(";") + 1,
-            columns=range(SIZE + 1),
-            above="\n" * (top + 1),
-        )
-        if len(y_mm) != SIZE or not np.allclose(y_mm[::-1], AXIS_MM):
-            raise UnreadableFile(f"the map from line {top + 1} on does not run from y = 7 to -7")
-        yield label or "", _checked(np.transpose(columns)[::-1])
+        body = with_semicolons("\n".join([line[line.index(separator) :], *rows[:SIZE]]), separator)
+        width = body.partition("\n")[0].count(";") + 1
+        grid = numbers(body, width=width, columns=range(min(width, SIZE + 1)), above="\n" * top).T
+        axes_mm = (grid[0, 1:], grid[:0:-1, 0]) if grid.shape == (SIZE + 1, SIZE + 1) else np.nan
+        if not np.allclose(axes_mm, AXIS_MM):
+            raise UnreadableFile(
+                f"the map at line {top + 1} does not run from -7 to 7 mm both ways"
+            )
+        yield label or "", _checked(grid[:0:-1, 1:])
 
 
 def _keyed_matrices(sections: dict[str, dict[str, str]]) -> Iterator[tuple[str, Floats]]:
