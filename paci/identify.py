@@ -16,6 +16,7 @@ from paci.spelling import (
     DateOrder,
     date_readings,
     evident_order,
+    name_key,
     parse_date,
     parse_eye,
     parse_patient_id,
@@ -42,6 +43,8 @@ def identify(path: str, labels: Mapping[str, str], source: Source) -> tuple[Iden
     except InvalidInput as error:
         order, problems["date"] = None, str(error)
     for witness, name, text in (*_from_content(labels, source), *_from_path(path, source)):
+        if (witness, name) == (_PATH, "patient") and _is_own_name(text, labels):
+            continue
         try:
             said[name].setdefault(
                 _parse(name, text, order if witness == _CONTENT else source.date_order), witness
@@ -78,6 +81,10 @@ def identify(path: str, labels: Mapping[str, str], source: Source) -> tuple[Iden
                 "the eye rests on CSO's undocumented Occhio flag alone: set cso_true_eye for this "
                 "source, or put _OD or _OS right after the date"
             )
+        elif missing == ["patient"] and "last_name" in labels:
+            problems["missing"] = "the export has a name, but neither an id nor a birth date"
+    if known.get("birth_date", date.min) > known.get("date", date.max):
+        problems["birth_date"] = f"the birth date {known.pop('birth_date')} is after the scan"
     identity = Identity(*(known.get(name) for name in _PATTERNS))
     return identity, "; ".join(problems.values()) or None
 
@@ -136,6 +143,12 @@ def _from_path(path: str, source: Source) -> Iterator[tuple[str, str, str]]:
             for name, text in match.groupdict().items():
                 if not (name == "patient" and text in folders and _names_no_patient(text.strip())):
                     yield _PATH, name, text
+
+
+def _is_own_name(text: str, labels: Mapping[str, str]) -> bool:
+    """A name in the path is no id, and two patients can share it."""
+    last, first = (name_key(labels.get(part, "")) for part in ("last_name", "first_name"))
+    return bool(last) and name_key(text.replace("_", "")) in (last, last + first, first + last)
 
 
 def _names_no_patient(folder: str) -> bool:

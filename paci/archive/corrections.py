@@ -154,6 +154,8 @@ def _patient(ledger: Ledger, patient_id: str) -> Row:
     key = {"patient_id": patient_id}
     if patient := ledger.get(t.patients, key) or ledger.get(t.patient_details, key):
         return patient
+    if named := rows.lookup(ledger.connection, t.people.c.patient_id, [patient_id]):
+        return dict(named[0])
     raise InvalidInput(f"no patient has the id {patient_id!r}")
 
 

@@ -107,7 +107,7 @@ def _reassess(ledger: Ledger) -> None:
         return {row[wanted] for row in found}
 
     # A merge or a birth date can change where exams belong, not only how they are assessed.
-    renamed = named("patient_id", t.merges, t.patient_details)
+    renamed = named("patient_id", t.merges, t.patient_details) | named("into_id")
     exam_ids = named("exam_id") | related("exam_id", t.sightings.c.file_id, named("file_id"))
     for table in (t.sightings, t.assignments):
         exam_ids |= related("exam_id", table.c.patient_id, renamed)

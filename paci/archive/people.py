@@ -8,9 +8,9 @@ from difflib import SequenceMatcher
 from itertools import combinations
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
-from paci.archive import rows
+from paci.archive import ledger, rows
 from paci.archive import tables as t
 from paci.archive.queries import Row, surviving_id
 from paci.spelling import name_key
@@ -41,7 +41,7 @@ def name_patients(connection: Connection, sightings: Sequence[Row]) -> set[str]:
         person = {name: sighting["labels"].get(name, "") for name in ("last_name", "first_name")}
         who = _key(person), sighting["birth_date"]
         if sighting["patient_id"] is None:
-            if sighting["problem"]:
+            if "patient" in (sighting["problem"] or ""):  # its id is in dispute, not absent
                 continue
             sighting["patient_id"] = given.setdefault(who, GIVEN_PREFIX + secrets.token_hex(5))
         if (sighting["patient_id"], *who) not in present:
@@ -49,14 +49,16 @@ def name_patients(connection: Connection, sightings: Sequence[Row]) -> set[str]:
             new.append(person | {name: sighting[name] for name in ("patient_id", "birth_date")})
     rows.insert(connection, t.people, new)
     found = list(links(connection, {person["birth_date"] for person in new}))
-    rows.insert(connection, t.merges, found)
+    if found:
+        rows.insert(connection, t.merges, found)
+        ledger.record(connection, "paci", "link by name", [(t.merges, None, x) for x in found])
     moved = rows.lookup(
         connection, t.sightings.c.patient_id, [link["patient_id"] for link in found]
     )
     return {sighting["exam_id"] for sighting in moved}
 
 
-def links(connection: Connection, birth_dates: Collection[date]) -> Iterator[dict[str, str]]:
+def links(connection: Connection, birth_dates: Collection[date]) -> Iterator[Row]:
     """Rows for `merges`: each given id whose name and birth date fit exactly one clinic's id."""
     for born in _by_birth_date(connection, birth_dates).values():
         for person in born:
@@ -74,30 +76,39 @@ def links(connection: Connection, birth_dates: Collection[date]) -> Iterator[dic
 
 
 def near_matches(connection: Connection) -> list[Row]:
-    """Pairs that may be one person: a like name on one birth date, or one name on two."""
+    """Pairs that may be one person: as a like name on one birth date, or one name on two."""
     people = [p for born in _by_birth_date(connection, None).values() for p in born]
     merged = {row.patient_id: row.into_id for row in connection.execute(t.merges.select())}
     groups: dict[object, set[_Person]] = defaultdict(set)
     for person in people:
         for group in (person.birth_date, *person.keys):
             groups[group].add(person)
-    pairs = {}
-    for members in groups.values():
-        # The given id comes first, as the one to merge away.
-        for one, other in combinations(
-            sorted(members, key=lambda p: (not p.has_given_id, p[:3])), 2
-        ):
-            ids = tuple(merged.get(p.patient_id, p.patient_id) for p in (one, other))
-            if one.has_given_id and ids[0] != ids[1] and _alike(one.name, other.name):
-                pairs[ids] = {
-                    "patient_id": ids[0],
-                    "name": one.name,
-                    "birth_date": one.birth_date,
-                    "other_id": ids[1],
-                    "other_name": other.name,
-                    "other_birth_date": other.birth_date,
-                }
-    return [pairs[ids] for ids in sorted(pairs)]
+    # The given id comes first, as the one to merge away.
+    ordered = (
+        sorted(group, key=lambda p: (not p.has_given_id, p[:3])) for group in groups.values()
+    )
+    candidates = [
+        (one, other)
+        for members in ordered
+        for one, other in combinations(members, 2)
+        if one.has_given_id and _alike(one.name, other.name)
+    ]
+    given = {person.patient_id: person for person in people if person.has_given_id}
+    assigned = select(t.sightings.c.patient_id, t.assignments.c.patient_id).join(
+        t.assignments, t.assignments.c.exam_id == t.sightings.c.exam_id
+    )
+    for own_id, assigned_id in connection.execute(assigned):
+        if one := given.get(own_id):  # a person has put one of this name's scans under that id
+            candidates.append((one, one._replace(patient_id=assigned_id)))
+
+    pairs: dict[frozenset[str], Row] = {}
+    for one, other in candidates:
+        first, second = (merged.get(p.patient_id, p.patient_id) for p in (one, other))
+        row = {"patient_id": first, "name": one.name, "birth_date": one.birth_date}
+        row |= {"other_id": second, "other_name": other.name, "other_birth_date": other.birth_date}
+        if first != second:
+            pairs.setdefault(frozenset([first, second]), row)
+    return sorted(pairs.values(), key=lambda row: (row["patient_id"], row["other_id"]))
 
 
 def _by_birth_date(

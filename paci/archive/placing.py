@@ -52,6 +52,7 @@ def _sightings() -> Any:
             f.is_current,
             s.birth_date,
             s.problem,
+            *(s[name].label(f"own_{name}") for name in Place._fields),
             func.coalesce(t.merges.c.into_id, patient_id).label("patient_id"),
             func.coalesce(a.eye, s.eye).label("eye"),
             func.coalesce(a.visit_date, s.visit_date).label("visit_date"),
@@ -95,6 +96,7 @@ def _place(connection: Connection, exam_ids: list[str]) -> set[str]:
     exams: list[dict[str, Any]] = []
     states = []
     for exam_id, seen in rows.grouped(sightings, "exam_id").items():
+        seen = _following_assignments(seen)
         problems = {s["file_id"]: _problem(s, births, twins) for s in seen}
         claims = [s for s in seen if not problems[s["file_id"]] and not s["ignored"]]
         # A person's word comes first, then the file that was there first.
@@ -104,8 +106,11 @@ def _place(connection: Connection, exam_ids: list[str]) -> set[str]:
         shown = {
             s["part"]: s for s in sorted(agreeing, key=lambda s: (s["is_current"], -s["file_id"]))
         }
-        if home:
+        exported_again = False
+        if home and home["measurement"]:
+            exported_again = twins.get(home["measurement"]) == _place_of(home)
             twins.setdefault(home["measurement"], _place_of(home))
+        if home and not exported_again:
             exams.append(
                 {"exam_id": exam_id, **_place_of(home)._asdict(), "device": home["device"]}
                 | {"birth_date": None if home["assigned"] or home["merged"] else home["birth_date"]}
@@ -113,6 +118,8 @@ def _place(connection: Connection, exam_ids: list[str]) -> set[str]:
             )
         for s in seen:
             state, reason = _state(s, shown.get(s["part"], home), problems[s["file_id"]])
+            if exported_again and state != "held":
+                state, reason = "duplicate", "the same measurement is stored under this visit"
             states.append(
                 {"file_id": s["file_id"], "exam_id": exam_id, "state": state, "reason": reason}
             )
@@ -120,6 +127,18 @@ def _place(connection: Connection, exam_ids: list[str]) -> set[str]:
     rows.update(connection, t.sightings, states)
     _update_files(connection, {state["file_id"] for state in states})
     return {row["patient_id"] for row in before} | {exam["patient_id"] for exam in exams}
+
+
+def _following_assignments(seen: list[RowMapping]) -> list[Any]:
+    """A later file that says of an exam just what a corrected one said is corrected likewise."""
+
+    def claim(sighting: RowMapping) -> tuple[Any, ...]:
+        return tuple(sighting[f"own_{name}"] for name in Place._fields)
+
+    decided = {
+        claim(s): {**_place_of(s)._asdict(), "assigned": True} for s in seen if s["assigned"]
+    }
+    return [{**s, **decided[claim(s)]} if claim(s) in decided else s for s in seen]
 
 
 def _place_of(sighting: RowMapping) -> Place:

@@ -9,6 +9,7 @@ import pytest
 
 from paci.archive import corrections, erasing, importing, ledger, people, recomputing
 from paci.archive.integrity import verify
+from paci.exam import Identity
 from paci.simulate.cornea import Cornea
 from paci.simulate.exports import Sitting, medmont_export, pentacam_files
 from support import CLINICAL_VIEWS, SAMPLES, day, needs_samples
@@ -112,6 +113,49 @@ def test_what_is_in_doubt_is_held(clinic):
     clinic.put("X_Y_OD_04032024_000000_CUR.CSV", early)
     assert clinic.ingest() == {"stored": 2}
     assert clinic.column("SELECT MAX(visit_date) FROM exam_results") == ["2024-03-04"]
+
+
+def test_a_held_file_keeps_its_name(clinic):
+    (name, content), *_ = pentacam_files(sitting()).items()
+    clinic.put(name := name.replace("_OD_", "_OS_"), content)
+    put(clinic, sitting(1))
+    audit_id = clinic.correct(corrections.assign, name, Identity(eye="OD"))
+    first, second = patient_ids(clinic)
+    assert first == second
+    clinic.correct(
+        corrections.move, clinic.column("SELECT exam_id FROM assignments")[0], Identity("P7")
+    )
+    with clinic.archive.read() as connection:
+        assert [
+            (row["patient_id"], row["other_id"]) for row in people.near_matches(connection)
+        ] == [(first, "P7")]
+    clinic.correct(ledger.undo, audit_id + 1)
+    clinic.correct(ledger.undo, audit_id)
+    assert erasing.erase(clinic.archive, "tester", first) == 2
+
+
+def test_an_exam_exported_again_with_its_id_filled_in_counts_once(clinic):
+    put(clinic, sitting())
+    (name, content), *_ = pentacam_files(replace(sitting(), patient_id="P5")).items()
+    clinic.put(f"again/{name}", content)
+    assert (clinic.ingest(), patient_ids(clinic)) == ({"duplicate": 1}, ["P5"])
+    assert clinic.rows("SELECT made_by, action FROM audit") == [("paci", "link by name")]
+    assert verify(clinic.archive) == []
+
+
+def test_a_late_sibling_follows_a_move(clinic):
+    curvature, _, pachymetry = pentacam_files(sitting()).items()
+    clinic.put(*pachymetry)
+    clinic.ingest()
+    clinic.correct(corrections.move, clinic.column("SELECT exam_id FROM exams")[0], Identity("P9"))
+    clinic.put(*curvature)
+    assert (clinic.ingest(), patient_ids(clinic)) == ({"stored": 1}, ["P9"])
+
+
+def test_a_name_in_the_path_is_no_id_and_no_one_is_scanned_unborn(clinic):
+    clinic.put(f"Simulated Patient/{day(0)}_OD.mxf", medmont_export(sitting()))
+    assert put(clinic, sitting(1, birth_date=date(2025, 6, 15))) == {"stored": 1, "held": 1}
+    assert patient_ids(clinic)[0].startswith("paci-")
 
 
 def test_one_medmont_file_with_several_exams(clinic):
