@@ -29,7 +29,7 @@ _FIELD = re.compile(
 _LABELS = ("paziente", "esame", "occhio")
 _GRID_LINE = re.compile(rf"{_LINE_START}[^\r\n]{{0,6}}?(?:Anelli|Semimeridiani)\s*:", re.I)
 # A note in the header can be a lone number; several in a row are the measurement.
-_BODY = re.compile(rf'{_LINE_START}(?:[ \t"]*{NUMBER}[ \t"]*[\r\n]\s*){{4}}')
+_BODY = re.compile(rf'{_LINE_START}(?:[ \t"]*+{NUMBER}[ \t"]*+[\r\n]\s*+){{4}}')
 
 
 def recognises(head: str) -> bool:
@@ -74,9 +74,8 @@ def _split(text: str) -> tuple[str, str]:
     start = 0
     while body := _BODY.search(text, start, HEAD_CHARACTERS):
         # Numbers that the grid's size follows are still part of a note.
-        grid = text.find(":", body.start(), HEAD_CHARACTERS) > 0 and _GRID_LINE.search(
-            text, body.start(), HEAD_CHARACTERS
-        )
+        last_field = text.rfind(":", 0, HEAD_CHARACTERS)
+        grid = _GRID_LINE.search(text, body.start(), last_field + 1)
         if not grid:
             return text[: body.start()], text[body.start() :]
         start = grid.end()

@@ -20,6 +20,8 @@ _MISSING = ["", "NA", "NaN"]
 
 
 def decode(content: bytes) -> str:
+    if len(content) > MAX_ROWS and max(content.count(b"\n"), content.count(b"\r")) > MAX_ROWS:
+        raise UnreadableFile(f"the file has over {MAX_ROWS:,} lines, far more than any export")
     match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
     if match is None:
         raise UnreadableFile("not a known export: the file is not text")
@@ -46,8 +48,6 @@ def numbers(body: str, *, width: int, columns: Sequence[int], above: str) -> Flo
     if b" " in tidy or b"\t" in tidy:
         tidy = re.sub(rb"(?<![^;\r\n])[ \t]+", b"", tidy)  # Arrow itself trims the other end
     names = [str(column) for column in columns]
-    if len(tidy) > MAX_ROWS and max(tidy.count(b"\n"), tidy.count(b"\r")) > MAX_ROWS:
-        raise UnreadableFile(f"the file has over {MAX_ROWS:,} lines, far more than any export")
     try:
         table = csv.read_csv(
             pa.BufferReader(tidy),

@@ -61,9 +61,11 @@ def test_a_lost_or_doubled_line_is_never_read(reader, line, doubled):
     ("content", "cause"),
     [
         (b"", "empty"),
+        ((b"1\n" + b" " * 2500) * 3 + b"x", "not a known export"),
         (b"Dear colleague,", "not a known export"),
         (bytes(range(256)), "not a known"),
     ],
+    ids=range(4),
 )
 def test_other_files_are_refused(content, cause):
     with pytest.raises(UnreadableFile, match=cause):
