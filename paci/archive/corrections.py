@@ -49,13 +49,16 @@ class KnownIds:
         return re.sub(r"(?<!\d)0+|^'", "", patient_id.casefold())
 
 
-def assign(ledger: Ledger, file: str, identity: Identity) -> None:
+def assign(ledger: Ledger, file: str, identity: Identity, exam_id: str | None = None) -> None:
     """Say whose a held file is. What `identity` leaves out is taken from the file."""
     found = _unsettled_file(ledger, file)
     sightings = rows.lookup(ledger.connection, t.sightings.c.file_id, [found["id"]])
-    held = [sighting for sighting in sightings if sighting["state"] == "held"]
-    if len(held) != 1:
-        raise InvalidInput(f"{file} has no single exam to assign: {found['reason']}")
+    held = [s for s in sightings if s["state"] == "held" and exam_id in (None, s["exam_id"])]
+    if not held:
+        raise InvalidInput(f"{file} holds no such exam to assign: {found['reason']}")
+    if len(held) > 1:
+        choices = ", ".join(sorted(sighting["exam_id"] for sighting in held))
+        raise InvalidInput(f"{file} holds several exams: choose one of {choices} with --exam")
     _place(ledger, dict(held[0]), identity)
     ledger.remove(t.ignored_files, file_id=found["id"])
 

@@ -55,20 +55,21 @@ def import_list(
 
 
 def import_assignments(ledger: Ledger, content: bytes, order: DateOrder | None) -> None:
-    """Rows that name no patient are passed over, so `paci review`'s list can be half done."""
+    """Rows left empty are passed over, so `paci review`'s list can be half done."""
     sheet = read_sheets(content, ASSIGNMENT_COLUMNS, key="patient_id")
     order, known = order or _order_of(sheet), KnownIds(ledger)
 
     def take(row: SheetRow) -> None:
         cells = row.cells
-        if cells["patient_id"] and cells.get("state") != "rejected":
-            eye, day = cells.get("eye"), cells.get("date")
+        patient_id, eye, day = (cells.get(name) for name in ("patient_id", "eye", "date"))
+        if patient_id or eye or day:
             identity = Identity(
-                known.check(cells["patient_id"]),
+                known.check(patient_id) if patient_id else None,
                 parse_eye(eye) if eye else None,
                 parse_date(day, order) if day else None,
             )
-            corrections.assign(ledger, cells.get("file_id") or _needed(cells, "path"), identity)
+            file = cells.get("file_id") or _needed(cells, "path")
+            corrections.assign(ledger, file, identity, cells.get("exam_id") or None)
 
     _all_or_none(sheet, take)
 

@@ -102,13 +102,14 @@ def patient_record(connection: Connection, patient_id: str) -> dict[str, list[Ro
 
 
 def files_to_review(connection: Connection) -> list[Row]:
-    """Held and rejected files, with what is known of each so far."""
+    """With what each file says, and three empty columns for a person's answer."""
     return select_rows(
         connection,
-        """SELECT f.file_id, f.state, s.patient_id, s.eye, s.visit_date, r.diagnosis, r.kmax_d,
-            f.path, f.reason
+        """SELECT f.file_id, f.state, NULL AS patient_id, NULL AS eye, NULL AS visit_date,
+            s.patient_id AS file_patient, s.eye AS file_eye, s.visit_date AS file_date,
+            r.diagnosis, r.kmax_d, s.exam_id, f.path, COALESCE(s.reason, f.reason) AS reason
         FROM file_status f
         LEFT JOIN sightings s ON s.file_id = f.file_id AND s.state = 'held'
         LEFT JOIN results r ON r.exam_id = s.exam_id
-        WHERE f.state IN ('held', 'rejected') ORDER BY f.state, f.path, f.version""",
+        WHERE f.state IN ('held', 'rejected') ORDER BY f.state, f.path, f.version, s.exam_id""",
     )

@@ -31,7 +31,7 @@ COLUMNS = _spellings(
 )
 ASSIGNMENT_COLUMNS = {name: COLUMNS[name] for name in ("patient_id", "eye")} | {
     **_spellings(file_id="file no", path="file, file name", date="visit date, exam date"),
-    "state": ["state"],
+    "exam_id": ["exam_id"],
 }
 TREATMENTS = _spellings(
     **{"cross-linking": "cxl, ccl, c3r, corneal cross-linking, collagen cross-linking, "

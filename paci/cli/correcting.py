@@ -77,6 +77,7 @@ def assign(
     patient: Patient = None,
     eye: EyeOption = None,
     day: Day = None,
+    exam: Annotated[str | None, typer.Option(help="Which exam, if the file holds several.")] = None,
     csv: Annotated[
         Path | None,
         typer.Option(help="A list of them, such as `paci review --format csv` filled in."),
@@ -89,11 +90,12 @@ def assign(
     from paci.archive import corrections, importing
     from paci.formats import load
 
-    if bool(file) == bool(csv) or (csv and (patient or eye or day)):
+    if bool(file) == bool(csv) or (csv and (patient or eye or day or exam)):
         raise typer.BadParameter("give either one file, or --csv alone")
     with correcting("assign", by, home) as ledger:
         if file:
-            corrections.assign(ledger, file, _identity(ledger, patient, eye, day, date_order))
+            identity = _identity(ledger, patient, eye, day, date_order)
+            corrections.assign(ledger, file, identity, exam)
         elif csv:
             importing.import_assignments(ledger, load(csv), date_order)
 

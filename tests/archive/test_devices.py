@@ -9,6 +9,7 @@ import pytest
 
 from paci.archive import corrections, erasing, importing, ledger, people, recomputing
 from paci.archive.integrity import verify
+from paci.errors import InvalidInput
 from paci.exam import Identity
 from paci.simulate.cornea import Cornea
 from paci.simulate.exports import Sitting, medmont_export, pentacam_files
@@ -167,6 +168,17 @@ def test_one_medmont_file_with_several_exams(clinic):
         ("A", "OD", str(day(0))),
         ("B", "OS", str(day(1))),
     ]
+
+
+def test_held_exams_in_one_file_are_assigned_one_by_one(clinic):
+    clinic.put("all.mxf", medmont_export(sitting(0, last_name=""), sitting(1, last_name="")))
+    assert clinic.ingest() == {"held": 1}
+    with pytest.raises(InvalidInput, match="several exams"):
+        clinic.correct(corrections.assign, "all.mxf", Identity("A"))
+    in_order = clinic.column("SELECT exam_id FROM sightings ORDER BY visit_date")
+    for patient_id, exam_id in zip("AB", in_order, strict=True):
+        clinic.correct(corrections.assign, "all.mxf", Identity(patient_id), exam_id)
+    assert (patient_ids(clinic), clinic.states()) == (["A", "B"], {"all.mxf": "stored"})
 
 
 def test_an_eye_that_changes_only_behind_is_flagged_and_thinning_after_cross_linking_is_not(clinic):
