@@ -6,7 +6,7 @@ anticlockwise from +x, with 90° superior in both eyes. NaN marks what the devic
 
 import base64
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache
 from typing import Any, Literal, Self, cast
@@ -93,6 +93,7 @@ class Surface:
     sag_mm: Floats
     sim_k_rings: slice  # where this kind of device takes its keratometry
     slope: Floats | None = None
+    is_coarse: bool = False  # from rounded heights, whose noise would pass for irregularity
 
     @classmethod
     def from_grid(cls, axis_mm: Floats, axial_radius_mm: Floats) -> Self:
@@ -114,7 +115,7 @@ class Surface:
         inner_mm = axis_mm[steps[-1] : steps[0]]
         cos, sin = directions(_RING_RADII_MM.shape[1])
         by_x, by_y = (_on_rings(inner_mm, by - by[middle, middle]) for by in (by_x, by_y))
-        return cls._from_slopes(by_x * cos + by_y * sin)
+        return replace(cls._from_slopes(by_x * cos + by_y * sin), is_coarse=True)
 
     @classmethod
     def _from_slopes(cls, slope: Floats) -> Self:

@@ -75,6 +75,8 @@ def measure(exam: Exam, rings: int = MAX_RINGS) -> Results:
                 found["back_radius_3mm_mm"] = keratometry.zone_radius_mm(
                     Powers.of(exam.back), centre_mm
                 )
+        if exam.surface.is_coarse:  # so it is followed by its own values, and not by its maps
+            maps, found["cone_index_d"] = None, math.nan
         values.update({name: float(x) for name, x in found.items() if math.isfinite(x)})
     if not exam.rings:
         diagnosis, basis = keratometry.screen(

@@ -23,7 +23,7 @@ _numbers = itertools.count(1)
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     clinic = Clinic(tmp_path_factory.mktemp("watching"))
-    clinic.configure("[schedule]\nsweep_seconds = 3\n[service]\nsettle_seconds = 6")
+    clinic.configure("[schedule]\nsweep_seconds = 3")
     clinic.put(f"{NAME}0/2020-01-01_OD.txt", export())
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

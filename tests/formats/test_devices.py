@@ -6,6 +6,7 @@ import pytest
 import paci
 from paci import formats
 from paci.errors import UnreadableFile
+from paci.indices.maps import Powers
 from paci.indices.results import measure
 from paci.simulate.cornea import Cornea, cso_export
 from paci.simulate.exports import Sitting, medmont_export, pentacam_files
@@ -23,8 +24,16 @@ KEYED = list(pentacam_files(SITTING, csv=False).values())
     ids=["CUR", "ELE", ".CUR", ".ELE", "mxf"],
 )
 def test_one_asymmetric_cornea_is_the_same_way_up_in_every_format(content):
-    found, placido = measure(exam_of(content)), measure(exam_of(cso_export(LOPSIDED, lid_mm=9)))
-    assert np.nanmax(np.abs(found.maps - placido.maps)[2:]) < 0.3
+    exams = exam_of(content), exam_of(cso_export(LOPSIDED, lid_mm=9))
+    (found, placido), (own_maps, placido_maps) = (
+        map(measure, exams),
+        (Powers.of(e.surface).maps() for e in exams),
+    )
+    # Elevations are rounded to whole micrometres. A flipped map would be several dioptres out.
+    assert np.nanmax(np.abs(own_maps - placido_maps)[2:]) < (
+        0.5 if exams[0].surface.is_coarse else 0.3
+    )
+    assert (found.values["cone_index_d"] is None) == (exams[0].part == "elevation")
     assert found.values["kmax_x_mm"] > 0.3 > -0.3 > found.values["kmax_y_mm"]
     for name, tolerance in {
         "i_s_d": 0.1,
