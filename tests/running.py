@@ -61,6 +61,8 @@ class Running:
         children = self.process.children(recursive=True)
         how()
         code = self.process.wait(60)
+        if code == 0:  # a clean stop leaves nothing, even for a moment
+            assert not any(child.is_running() for child in children)
         wait_for(lambda: not any(map(_is_alive, children)), 20)
         return code
 

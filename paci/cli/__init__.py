@@ -1,5 +1,6 @@
 """The `paci` command. Each one parses, calls and prints, and imports what it needs as it runs."""
 
+import atexit
 import io
 import os
 import sys
@@ -23,7 +24,14 @@ for group in (serving, archiving, asking, files, correcting, keeping):
     app.add_typer(group.app)
 
 
+def _end_resource_tracker() -> None:
+    """Python 3.11 leaves this helper of multiprocessing behind, for the system to collect."""
+    if tracker := sys.modules.get("multiprocessing.resource_tracker"):
+        tracker._resource_tracker._stop()
+
+
 def main() -> None:
+    atexit.register(_end_resource_tracker)  # first, so that it runs last
     # The arrays are small, and the cores are better spent on one file each.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
