@@ -67,12 +67,15 @@ def compare(
 
     blind_spot = None
     own_peak_d = np.array([scan.values.get("zonal_kmax_d") for scan in scans], dtype=float)
+    hidden = own_peak_d - shared.values["zonal_kmax_d"] > _HIDDEN_PEAK_D
     if not evidence:
         blind_spot = "it has no measure in common with the earlier visits"
     elif shared.coverage is not None and shared.coverage < MIN_SHARED_COVERAGE:
         blind_spot = f"the visits share only {shared.coverage:.0%} of the central 6 mm"
-    elif (own_peak_d - shared.values["zonal_kmax_d"])[:first_latest].min() > _HIDDEN_PEAK_D:
+    elif hidden[:first_latest].all():
         blind_spot = "the scan does not show the steepest part of the cornea"
+    elif hidden[first_latest:].all():
+        blind_spot = "earlier scans do not show the steepest part: set a new baseline"
     elif fallen := [
         e.measure for e in evidence if e.decides and _recovered(series[e.measure], e.measure.sign)
     ]:

@@ -111,9 +111,10 @@ def test_a_hidden_cone_is_not_no_change():
     hidden = export(50)
     for ring in range(6, 25):
         hidden = hide(hidden, ring, range(150, 250))
-    found = assessed([scan_of(export(50), 0), scan_of(hidden, 1)])[1]
-    assert found.status == U
-    assert "steepest part" in found.reason
+    for first, second in ((export(50), hidden), (hidden, export(50))):
+        found = assessed([scan_of(first, 0), scan_of(second, 1)])[1]
+        assert found.status == U
+        assert "steepest part" in found.reason
 
 
 def test_a_flag_stays_up_through_a_poor_scan_and_another_device():
