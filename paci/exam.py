@@ -6,13 +6,12 @@ anticlockwise from +x, with 90° superior in both eyes. NaN marks what the devic
 
 import base64
 import hashlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
 from typing import Any, Literal, Self, cast
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
 from paci.errors import InvalidInput
@@ -94,52 +93,6 @@ class Surface:
     sim_k_rings: slice  # where this kind of device takes its keratometry
     slope: Floats | None = None
     is_coarse: bool = False  # from rounded heights, whose noise would pass for irregularity
-
-    @classmethod
-    def from_grid(cls, axis_mm: Floats, axial_radius_mm: Floats) -> Self:
-        """From a square map of axial radii, indexed [y, x], both ascending along `axis_mm`."""
-        axial_mm = _on_rings(axis_mm, axial_radius_mm)
-        sine = _RING_RADII_MM / np.where(axial_mm > _RING_RADII_MM * 1.01, axial_mm, np.nan)
-        return cls._from_slopes(sine / np.sqrt(1 - sine**2))
-
-    @classmethod
-    def from_heights(cls, axis_mm: Floats, sag_mm: Floats) -> Self:
-        """From a square map of depths. They are rounded, so slopes come from local cubics."""
-        steps = np.arange(-5, 6)
-        smooth, rise = np.linalg.pinv(np.vander(steps, 4, increasing=True))[:2]
-        windows = sliding_window_view(sag_mm, (len(steps), len(steps)))
-        by_x, by_y = np.array([smooth @ windows @ rise, rise @ windows @ smooth]) / np.ptp(
-            axis_mm[:2]
-        )
-        middle = len(by_x) // 2
-        inner_mm = axis_mm[steps[-1] : steps[0]]
-        cos, sin = directions(_RING_RADII_MM.shape[1])
-        by_x, by_y = (_on_rings(inner_mm, by - by[middle, middle]) for by in (by_x, by_y))
-        return replace(cls._from_slopes(by_x * cos + by_y * sin), is_coarse=True)
-
-    @classmethod
-    def _from_slopes(cls, slope: Floats) -> Self:
-        sag_mm = (slope.cumsum(axis=0) - slope / 2) * _RING_STEP_MM  # trapezia from the vertex
-        return cls(_RING_RADII_MM, sag_mm, _THREE_MM_RING, slope)
-
-
-_RING_STEP_MM = 0.1
-_RING_RADII_MM = np.tile(np.arange(1, 46)[:, None] * _RING_STEP_MM, 180)
-_THREE_MM_RING = slice(14, 15)
-
-
-def _on_rings(axis_mm: Floats, values: Floats) -> Floats:
-    """Bilinear interpolation. SciPy's takes longer to import than a whole command may."""
-    at = Rings.from_radii(_RING_RADII_MM)
-    position = (np.array([at.y_mm, at.x_mm]) - axis_mm[0]) / (axis_mm[1] - axis_mm[0])
-    padded = np.pad(values, 1, constant_values=np.nan)
-    (down, across), corner = np.modf(np.clip(position + 1, 0, len(values) + 0.5))
-    row, column = corner.astype(int)
-    low, high = (
-        padded[at_row, column] * (1 - across) + padded[at_row, column + 1] * across
-        for at_row in (row, row + 1)
-    )
-    return np.asarray(low * (1 - down) + high * down)
 
 
 @dataclass(frozen=True)

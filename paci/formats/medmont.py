@@ -7,7 +7,8 @@ import numpy as np
 from defusedxml import DefusedXmlException, ElementTree
 
 from paci.errors import UnreadableFile
-from paci.exam import Exam, Floats, Surface, fingerprint
+from paci.exam import Exam, Floats, fingerprint
+from paci.formats.grids import surface_from_radii
 from paci.formats.text import MAX_ROWS
 
 DEVICE = "Medmont E300"
@@ -66,7 +67,7 @@ def _exam(test: Element, patient: Element | None, serial: str) -> Exam:
     return Exam(
         id=fingerprint(np.nan_to_num(axial_mm)),
         device=f"{DEVICE} {serial}".strip(),
-        surface=Surface.from_grid(axis_mm, axial_mm),
+        surface=surface_from_radii(axis_mm, axial_mm),
         labels={name: label for name, label in labels.items() if label},
         device_k1_d=_number(test, "Data/FlatK", 20, 120),
         device_k2_d=_number(test, "Data/SteepK", 20, 120),

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from paci.errors import UnreadableFile
-from paci.exam import DIOPTRE_MM, Exam, Floats, Surface, fingerprint
+from paci.exam import DIOPTRE_MM, Exam, Floats, fingerprint
+from paci.formats.grids import surface_from_heights, surface_from_radii
 from paci.formats.text import NUMBER, numbers, with_semicolons
 from paci.spelling import name_key
 
@@ -92,13 +93,13 @@ def _surfaces(matrices: dict[str, Floats]) -> dict[str, Any]:
         return {"part": "pachymetry"}  # its one use, the thinnest point, is in the trailer
     centre = front[SIZE // 2, SIZE // 2]
     if abs(centre) < _RADII_MM[0]:  # heights are 0 there, and no radius is
-        return {"part": "elevation", "surface": Surface.from_heights(AXIS_MM, front / 1000)}
+        return {"part": "elevation", "surface": surface_from_heights(AXIS_MM, front / 1000)}
     if centre > _RADII_MM[1]:
         raise UnreadableFile(f"the front map has {centre:g} at its centre: export radii in mm")
     return {
         "part": "curvature",
-        "surface": Surface.from_grid(AXIS_MM, front),
-        "back": None if back is None else Surface.from_grid(AXIS_MM, back),
+        "surface": surface_from_radii(AXIS_MM, front),
+        "back": None if back is None else surface_from_radii(AXIS_MM, back),
         "measurement": fingerprint(np.nan_to_num(front)),
     }
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline
 
 from paci.exam import Rings, Surface
+from paci.formats.grids import surface_from_radii
 from paci.indices import keratometry, zernike
 from paci.indices.maps import Powers, axial_power_d
 from paci.indices.results import measure, surface_measures
@@ -73,7 +74,7 @@ def test_pure_coma():
 def test_a_gridded_device_fills_the_same_surface_the_right_way_up():
     axis_mm = np.linspace(-7, 7, 141)
     power_d = 45 - 0.5 * axis_mm[:, None] + 0 * axis_mm  # steeper below
-    found = measures(Surface.from_grid(axis_mm, 337.5 / power_d))
+    found = measures(surface_from_radii(axis_mm, 337.5 / power_d))
     assert found["i_s_d"] == pytest.approx(
         3 * np.sin(np.radians([30, 60, 90, 120, 150])).mean(), abs=0.01
     )
