@@ -24,7 +24,7 @@ NewRows = dict[Table, list[dict[str, Any]]]
 
 def reassess(connection: Connection, patient_ids: Iterable[str]) -> list[StatusChange]:
     """Both eyes go together, since a scan is checked against the fellow eye."""
-    changes = []
+    changes: list[StatusChange] = []
     for chunk in rows.chunks(sorted(patient_ids), _PATIENTS_AT_ONCE):
         noise = load_noise(connection)
         new: NewRows = defaultdict(list)
@@ -42,9 +42,8 @@ def reassess(connection: Connection, patient_ids: Iterable[str]) -> list[StatusC
             {(row["patient_id"], row["eye"]): row["status"] for row in eyes}
             for eyes in (rows.lookup(connection, t.eyes.c.patient_id, chunk), new[t.eyes])
         )
-        for eye_key in sorted(before.keys() | after.keys()):
-            if before.get(eye_key) != after.get(eye_key):
-                changes.append((*eye_key, before.get(eye_key), after.get(eye_key)))
+        for (patient_id, eye), was, became in rows.differences(before, after):
+            changes.append((patient_id, eye, was, became))
         rows.update(connection, t.exams, new[t.exams])
         for table in _CONCLUSIONS:
             rows.delete(connection, table.c.patient_id, chunk)

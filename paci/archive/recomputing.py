@@ -43,20 +43,16 @@ def recompute(
                 _replace_results(connection, by_file)
             advance(len(chunk))
     with archive.write() as connection:
-        after = _statuses(connection)
         changed = [
-            dict(zip(_VISIT, key, strict=True))
-            | {"before": before.get(key), "after": after.get(key)}
-            for key in sorted(before.keys() | after.keys())
-            if before.get(key) != after.get(key)
+            (dict(zip(_VISIT, key, strict=True)), was, became)
+            for key, was, became in rows.differences(before, _statuses(connection))
         ]
-        visits = [({name: row[name] for name in _VISIT}, row) for row in changed]
-        changes: list[Any] = [
-            (t.visits, key | {"status": row["before"]}, key | {"status": row["after"]})
-            for key, row in visits
+        audited: list[Any] = [
+            (t.visits, visit | {"status": was}, visit | {"status": became})
+            for visit, was, became in changed
         ]
-        ledger.record(connection, by, "recompute", changes)
-    return changed
+        ledger.record(connection, by, "recompute", audited)
+    return [visit | {"before": was, "after": became} for visit, was, became in changed]
 
 
 def _measure(original: tuple[bytes, str]) -> list[Measured]:

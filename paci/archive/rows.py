@@ -44,6 +44,14 @@ def grouped(rows: Iterable[RowMapping], name: str) -> dict[Any, list[RowMapping]
     return groups
 
 
+def differences(
+    before: Mapping[Any, T], after: Mapping[Any, T]
+) -> list[tuple[Any, T | None, T | None]]:
+    """Each key whose value came, went or changed, in order, with both values."""
+    pairs = ((key, before.get(key), after.get(key)) for key in sorted(before.keys() | after.keys()))
+    return [(key, old, new) for key, old, new in pairs if old != new]
+
+
 def insert(connection: Connection, table: Table, rows: Sequence[Values]) -> None:
     _execute_many(connection, table.insert(), rows)
 
