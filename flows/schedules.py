@@ -8,6 +8,8 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
+from itertools import count
+from time import sleep
 from uuid import UUID
 
 import tzlocal
@@ -19,9 +21,11 @@ from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
 from prefect.flow_engine import run_flow
 
 from .definitions import job_flow
-from .faults import harmless
+from .faults import StepFailed, harmless
 
 log = logging.getLogger("paci.schedules")
+
+_RETRY_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -92,11 +96,19 @@ class Scheduler:
         self._threads[name].start()
 
     def _run(self, name: str, run: FlowRun | None) -> None:
+        """A fault of Prefect's is not the job's, so the job waits it out."""
         problem = None
-        try:
-            run = run or self._client.create_flow_run(self._flows[name], tags=[self._tag])
-            run_flow(self._flows[name], flow_run=run)
-        except Exception as error:
-            problem = harmless(error)
-            log.warning("The %s failed: %s", name, problem)
+        for attempt in count():
+            try:
+                run = run or self._client.create_flow_run(self._flows[name], tags=[self._tag])
+                run_flow(self._flows[name], flow_run=run)
+                break
+            except StepFailed as error:
+                log.warning("The %s failed: %s", name, problem := str(error))
+                break
+            except Exception as error:
+                if not attempt:
+                    log.warning("The %s waits for Prefect: %s", name, harmless(error))
+            run = None
+            sleep(_RETRY_SECONDS)
         self._on_finish(name, problem)

@@ -10,11 +10,25 @@ import threading
 import traceback
 
 
+def _queue_transactions() -> None:
+    """Take SQLite's write lock at the start of each transaction, so that they wait their turn.
+
+    Prefect takes it midway. SQLite refuses that after another's write, and the request gets a 503.
+    """
+    from prefect.server.database.configurations import AioSqliteConfiguration
+
+    begin = AioSqliteConfiguration.begin_transaction
+    AioSqliteConfiguration.begin_transaction = (  # type: ignore[method-assign]
+        lambda self, session, with_for_update=False: begin(self, session, True)
+    )
+
+
 def _serve(port: int) -> None:
     try:
         import uvicorn
         from prefect.server.api.server import create_app
 
+        _queue_transactions()
         uvicorn.run(create_app(final=True), host="127.0.0.1", port=port, log_level="warning")
     except BaseException:
         traceback.print_exc()

@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import threading
-import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -86,11 +85,8 @@ class Running:
         )
 
     def ask_prefect(self, path, body):
-        """The server answers 503 while its own database is busy, and expects to be asked again."""
         with self.prefect() as api:
-            while (answer := api.post(path, json=body)).status_code == 503:
-                time.sleep(0.2)
-        return answer.raise_for_status().json()
+            return api.post(path, json=body).raise_for_status().json()
 
     def flow_runs(self, flow, *states):
         wanted = {

@@ -3,8 +3,10 @@
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 from paci.archive.integrity import verify
 from running import Running
@@ -58,6 +60,25 @@ def test_events_alone_follow_a_replaced_root_and_a_flood(new_clinic):
             180,
         )
         service.expect("P1/2025-01-01_OD.txt", "stored")
+
+
+def test_a_sweep_that_prefect_fails_is_run_again(new_clinic, tmp_path):
+    clinic = new_clinic()
+    clinic.configure("[schedule]\nsweep_seconds = 3600")
+    with Running(clinic) as service:
+        wait_for(lambda: service.flow_runs("paci-sweep", "COMPLETED"))
+        server = service.prefect_server()
+        with closing(sqlite3.connect(clinic.home / "prefect/prefect.db", timeout=30)) as theirs:
+            refusal = "BEFORE INSERT ON flow_run BEGIN SELECT RAISE(ABORT, 'no'); END"
+            theirs.execute(f"CREATE TRIGGER refusal {refusal}")
+            # A folder put in place raises no event for its files.
+            (tmp_path / "P1").mkdir()
+            (tmp_path / (name := "P1/2024-03-31_OD.txt")).write_bytes(export())
+            tmp_path.replace(clinic.exports)
+            wait_for(lambda: service.has_logged("The sweep waits for Prefect"))
+            theirs.execute("DROP TRIGGER refusal")
+        service.expect(name, "stored")
+        assert service.prefect_server() == server
 
 
 def test_the_database_goes_away_and_returns(new_clinic, postgres):

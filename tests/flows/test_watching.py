@@ -7,6 +7,7 @@ import re
 import shutil
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import psutil
@@ -183,6 +184,14 @@ def test_each_daily_job_runs_as_a_prefect_deployment(service):
         len([*service.clinic.home.glob("backups/*.db"), *service.clinic.home.glob("digests/*")])
         == 2
     )
+
+
+def test_prefect_takes_writes_from_several_flows_at_once(service):
+    (sweep,) = service.ask_prefect("/flows/filter", {"flows": {"name": {"any_": ["paci-sweep"]}}})
+    body = {"flow_id": sweep["id"], "state": {"type": "CANCELLED"}}
+    with ThreadPoolExecutor(6) as pool:
+        runs = pool.map(lambda _: service.ask_prefect("/flow_runs/", body), range(60))
+        assert len({run["id"] for run in runs}) == 60
 
 
 def test_prefects_api_needs_the_secret(service):
