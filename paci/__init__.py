@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from paci.formats import read
     from paci.formats.table import write_table
     from paci.indices.placido import placido_indices
+    from paci.reports.map_figures import plot_difference, plot_map
+    from paci.reports.placido_figures import plot_evolution, plot_exam, plot_summary
     from paci.simulate.mires import simulate_mires
 
 __all__ = [
@@ -18,6 +20,11 @@ __all__ = [
     "analyze",
     "evolution",
     "placido_indices",
+    "plot_difference",
+    "plot_evolution",
+    "plot_exam",
+    "plot_map",
+    "plot_summary",
     "read",
     "simulate_mires",
     "write_table",
@@ -28,6 +35,11 @@ _MODULES = {
     "analyze": "paci.analysis",
     "evolution": "paci.following",
     "placido_indices": "paci.indices.placido",
+    "plot_difference": "paci.reports.map_figures",
+    "plot_evolution": "paci.reports.placido_figures",
+    "plot_exam": "paci.reports.placido_figures",
+    "plot_map": "paci.reports.map_figures",
+    "plot_summary": "paci.reports.placido_figures",
     "read": "paci.formats",
     "simulate_mires": "paci.simulate.mires",
     "write_table": "paci.formats.table",

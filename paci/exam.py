@@ -95,6 +95,14 @@ class Surface:
     is_coarse: bool = False  # from rounded heights, whose noise would pass for irregularity
 
 
+@dataclass(frozen=True, eq=False)
+class Thickness:
+    """Pachymetry, sampled as a `Surface` is."""
+
+    radius_mm: Floats
+    thickness_um: Floats
+
+
 @dataclass(frozen=True)
 class Identity:
     """Who, which eye and when, as far as one witness (content, path or person) says."""
@@ -124,6 +132,7 @@ class Exam:
     rings: Rings | None = None
     surface: Surface | None = None
     back: Surface | None = None
+    thickness: Thickness | None = None
     labels: dict[str, str] = field(default_factory=dict)
     part: str = "whole"
     completeness: int = 0

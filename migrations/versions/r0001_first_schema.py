@@ -60,6 +60,8 @@ _VIEWS = {
         WHERE patient_id NOT IN (SELECT patient_id FROM patient_details)""",
     "eye_treatments": f"""
         SELECT {_OWNER} AS patient_id, eye, treatment_date, treatment, planned FROM treatments r""",
+    "eye_lens_wear": f"""
+        SELECT {_OWNER} AS patient_id, eye, lens, start_date, end_date FROM lens_wear r""",
     "flag_decisions": f"""
         SELECT {_OWNER} AS patient_id, eye, visit_date, verdict, note FROM flag_reviews r""",
     "worklist": """
@@ -74,7 +76,7 @@ _VIEWS = {
             patient_id, eye, status, age, last_visit, rate_d_per_year,
             'Scan ' || exam_id || ': ' || retake_reason || '.'
         FROM eye_status JOIN exams e USING (patient_id, eye)
-        WHERE retake_reason IS NOT NULL AND (
+        WHERE retake_reason > '' AND (
             possible_mix_up AND usable
             OR visit_date = last_visit AND NOT EXISTS (
                 SELECT 1 FROM exams good
@@ -84,9 +86,9 @@ _VIEWS = {
         SELECT 3, 'check series', patient_id, eye, status, age, last_visit, NULL, reason
         FROM eye_status WHERE status = 'not_assessable' AND baseline_date IS NOT NULL
         UNION ALL
-        SELECT 5, 'recall', patient_id, NULL, NULL, NULL, last_visit, NULL,
+        SELECT 5, 'recall', patient_id, NULL, NULL, {age}, last_visit, NULL,
             'Due on ' || due_date || ' (' || reason || ').'
-        FROM follow_up WHERE due_date < {today}""",
+        FROM patients WHERE due_date < {today}""",
 }
 _DATES = {
     "sqlite": {
@@ -333,7 +335,7 @@ def _create_tables() -> None:
         sa.Column("birth_date", sa.Date),
         sa.Column("replaced", sa.Boolean, nullable=False),
         sa.Column("usable", sa.Boolean),
-        sa.Column("retake_reason", sa.Text),
+        sa.Column("retake_reason", sa.Text, index=True),
         sa.Column("possible_mix_up", sa.Boolean),
     )
     op.create_table(

@@ -12,14 +12,14 @@ from sqlalchemy import case, func, inspect, select
 from paci.archive import packing
 from paci.archive import tables as t
 from paci.archive.database import Archive
-from paci.archive.queries import run_sql, surviving_id
+from paci.archive.queries import DATE_COLUMNS, run_sql, surviving_id
 from paci.errors import InvalidInput
 from paci.folders import check_folders
 from paci.indices.results import COLUMNS
 from paci.output import plain, write_csv
 
 Rows = Iterable[Sequence[Any]]
-_DATES = ("visit_date", "baseline_date", "last_visit", "status_date", "from_date", "treatment_date")
+_DATES = set(DATE_COLUMNS) - {"birth_date", "due_date"}  # those two would undo the shift
 # Only these leave under a pseudonym. Free text holds dates, and an age would undo the shift.
 _IMPERSONAL = {
     *COLUMNS,

@@ -1,11 +1,15 @@
 """Reading the views: users' own SQL, which can only read, and the standing questions."""
 
+import re
 import sqlite3
+import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, Date, Text, bindparam, text
 
 from paci.archive.database import Database
 from paci.errors import ArchiveError, InvalidInput
@@ -14,6 +18,12 @@ Row = dict[str, Any]
 WORKLIST_COLUMNS = (
     *("action", "patient_id", "eye", "status", "age", "last_visit", "rate_d_per_year", "reason"),
 )
+TO_DO = ["review", "rescan", "retake", "check eye", "check series", "confirmed"]  # all but recall
+DATE_COLUMNS = (
+    *("visit_date", "baseline_date", "last_visit", "status_date", "from_date", "birth_date"),
+    *("treatment_date", "due_date"),
+)
+_ACCENTS = re.compile("[\u0300-\u036f]")
 _READING = (
     sqlite3.SQLITE_SELECT,
     sqlite3.SQLITE_READ,
@@ -52,19 +62,97 @@ def _allow_reading(action: int, name: str | None, *_: object) -> int:
 
 
 def select_rows(connection: Connection, query: str, **parameters: object) -> list[Row]:
-    return [dict(row) for row in connection.execute(text(query), parameters).mappings()]
+    """Dates come as dates on both databases. A list stands for the right side of an IN."""
+    statement = text(query)
+    for name in (name for name, value in parameters.items() if isinstance(value, list)):
+        statement = statement.bindparams(bindparam(name, type_=Text, expanding=True))
+    typed = statement.columns(**dict.fromkeys(DATE_COLUMNS, Date))
+    return [dict(row) for row in connection.execute(typed, parameters).mappings()]
 
 
-def worklist(connection: Connection, *, overdue: bool) -> list[Row]:
+@dataclass(frozen=True)
+class WorklistFilter:
+    """None admits all."""
+
+    actions: list[str] | None = None
+    patient_ids: list[str] | None = None
+    under_age: int | None = None
+
+    def where(self) -> tuple[str, dict[str, Any]]:
+        conditions = {
+            "actions": "action IN :actions",
+            "patient_ids": "patient_id IN :patient_ids",
+            "under_age": "age < :under_age",
+        }
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        return " AND ".join(["TRUE", *(conditions[name] for name in given)]), given
+
+
+def worklist(
+    connection: Connection, wanted: WorklistFilter, part: range | None = None
+) -> list[Row]:
     """Most urgent first; within a kind, the youngest and then the fastest."""
+    where, parameters = wanted.where()
     return select_rows(
         connection,
-        f"""SELECT {", ".join(WORKLIST_COLUMNS)}
-        FROM worklist WHERE :overdue OR action <> 'recall'
+        f"""SELECT {", ".join(WORKLIST_COLUMNS)} FROM worklist WHERE {where}
         ORDER BY priority, age NULLS LAST, rate_d_per_year DESC NULLS LAST, last_visit,
-            patient_id, eye""",
-        overdue=overdue,
+            patient_id, eye, reason
+        {f"LIMIT {len(part)} OFFSET {part.start}" if part else ""}""",
+        **parameters,
     )
+
+
+def worklist_counts(connection: Connection, wanted: WorklistFilter) -> Counter[str]:
+    """By action."""
+    where, parameters = wanted.where()
+    query = f"SELECT action, COUNT(*) AS n FROM worklist WHERE {where} GROUP BY action"
+    return Counter({r["action"]: r["n"] for r in select_rows(connection, query, **parameters)})
+
+
+def find_patients(connection: Connection, words: str) -> list[Row]:
+    """Those whose id, name and birth date hold every word, whatever its case or accents."""
+    wanted = _folded(words).replace(",", " ").split()
+    listed = connection.execute(text("SELECT patient_id, name, birth_date FROM patient_list"))
+    merged = {
+        row.patient_id: row.into_id for row in connection.execute(text("SELECT * FROM merges"))
+    }
+    found = {}
+    for patient_id, name, born in listed:
+        described = _folded(f"{patient_id} {name or ''} {born or ''}")
+        if all(word in described for word in wanted):
+            row = {"patient_id": merged.get(patient_id, patient_id), "name": name}
+            found[row["patient_id"]] = row | {"birth_date": born}
+    return sorted(found.values(), key=lambda row: (row["patient_id"] != words, row["patient_id"]))
+
+
+def patient_names(connection: Connection, ids: list[str] | None = None) -> dict[str, str]:
+    """Of those patients, or of all."""
+    query = "SELECT patient_id, name FROM patient_list WHERE name IS NOT NULL"
+    if ids is None:
+        return {row.patient_id: row.name for row in connection.execute(text(query))}
+    found = select_rows(connection, f"{query} AND patient_id IN :ids", ids=ids)
+    return {row["patient_id"]: row["name"] for row in found}
+
+
+def _folded(words: str) -> str:
+    return _ACCENTS.sub("", unicodedata.normalize("NFKD", words.casefold()))
+
+
+def unsettled_count(connection: Connection) -> int:
+    query = "SELECT COUNT(*) FROM file_status WHERE state IN ('held', 'rejected')"
+    return int(connection.scalar(text(query)))
+
+
+def has_scans(connection: Connection) -> bool:
+    return connection.scalar(text("SELECT 1 FROM eye_status LIMIT 1")) is not None
+
+
+def change_mark(connection: Connection) -> str:
+    """Differs once a file has come or someone has acted."""
+    query = """SELECT (SELECT MAX(id) FROM files),
+        (SELECT id FROM audit WHERE action NOT LIKE 'view %' ORDER BY id DESC LIMIT 1)"""
+    return "-".join(map(str, connection.execute(text(query)).one()))
 
 
 def overdue_count(connection: Connection) -> int:
@@ -85,7 +173,10 @@ def patient_record(connection: Connection, patient_id: str) -> dict[str, list[Ro
         "eye_status": "eye",
         "visit_results": "eye, visit_date, device",
         "exam_results": "eye, visit_date, exam_id",
+        "visit_evidence": "eye, visit_date, device, measure",
+        "published_rules": "eye, visit_date, device, rule, measure",
         "eye_treatments": "treatment_date, eye",
+        "eye_lens_wear": "start_date, eye",
         "follow_up": "patient_id",
     }
     record = {
@@ -101,15 +192,17 @@ def patient_record(connection: Connection, patient_id: str) -> dict[str, list[Ro
     return record
 
 
-def files_to_review(connection: Connection) -> list[Row]:
+def files_to_review(connection: Connection, file_id: int | None = None) -> list[Row]:
     """With what each file says, and three empty columns for a person's answer."""
     return select_rows(
         connection,
-        """SELECT f.file_id, f.state, NULL AS patient_id, NULL AS eye, NULL AS visit_date,
+        f"""SELECT f.file_id, f.state, NULL AS patient_id, NULL AS eye, NULL AS visit_date,
             s.patient_id AS file_patient, s.eye AS file_eye, s.visit_date AS file_date,
             r.diagnosis, r.kmax_d, s.exam_id, f.path, COALESCE(s.reason, f.reason) AS reason
         FROM file_status f
         LEFT JOIN sightings s ON s.file_id = f.file_id AND s.state = 'held'
         LEFT JOIN results r ON r.exam_id = s.exam_id
-        WHERE f.state IN ('held', 'rejected') ORDER BY f.state, f.path, f.version, s.exam_id""",
+        WHERE f.state IN ('held', 'rejected') {"" if file_id is None else "AND f.file_id = :id"}
+        ORDER BY f.state, f.path, f.version, s.exam_id""",
+        id=file_id,
     )

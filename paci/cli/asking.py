@@ -1,5 +1,6 @@
 """Questions to the archive."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -36,22 +37,20 @@ def show_worklist(archive: "Archive", how: FormatName, *, overdue: bool = False)
     from paci.archive import queries
 
     with archive.read() as connection:
-        rows = queries.worklist(connection, overdue=overdue)
+        wanted = queries.WorklistFilter(None if overdue else queries.TO_DO)
+        rows = queries.worklist(connection, wanted)
         late = 0 if overdue else queries.overdue_count(connection)
-        (files,) = queries.select_rows(
-            connection, "SELECT COUNT(*) AS n FROM file_status WHERE state IN ('held', 'rejected')"
-        )
-        (eyes,) = queries.select_rows(connection, "SELECT COUNT(*) AS n FROM eye_status")
+        files, has_scans = queries.unsettled_count(connection), queries.has_scans(connection)
     brief = ("action", "patient_id", "eye", "status", "last_visit", "reason")
     show(rows, how, brief if how == "table" else queries.WORKLIST_COLUMNS)
-    if not eyes["n"]:
+    if not has_scans:
         say(f"The archive in {archive.settings.home} holds no identified scan yet.")
     elif not rows:
         say("No eye is flagged, and no scan needs a retake.")
     if late:
         say(f"Overdue patients: {late}. `paci worklist --overdue` lists them.")
-    if files["n"]:
-        say(f"Held or rejected files, not counted above: {files['n']}. `paci review` lists them.")
+    if files:
+        say(f"Held or rejected files, not counted above: {files}. `paci review` lists them.")
 
 
 @app.command()
@@ -68,6 +67,26 @@ def patient(patient_id: str, how: Format = "table", home: Home = None) -> None:
         if record[view]:
             show(record[view], how, columns)
             print()
+
+
+@app.command()
+def report(
+    patient_id: str,
+    output: Annotated[Path, typer.Option("--output", "-o", help="A .pdf or .html file.")],
+    home: Home = None,
+) -> None:
+    """Write a patient's report: a page fit for a referral, then each eye in full."""
+    from paci.reports.chart import load_chart
+    from paci.reports.html import html_report
+    from paci.reports.pdf import pdf_report
+
+    writers = {".pdf": pdf_report, ".html": html_report, ".htm": html_report}
+    if output.suffix.lower() not in writers:
+        raise typer.BadParameter("it must end in .pdf or .html", param_hint="--output")
+    with open_archive(home) as archive, archive.read() as connection:
+        chart = load_chart(connection, patient_id)
+    output.write_bytes(writers[output.suffix.lower()](chart))
+    say(f"Wrote {output}")
 
 
 @app.command()

@@ -24,6 +24,9 @@ Order = Annotated[
     Literal["day-first", "month-first"] | None,
     typer.Option("--date-order", help="How to read dates such as 01/02/2024."),
 ]
+Plot = Annotated[
+    Path | None, typer.Option("--plot", help="Also draw a figure, to a .png, .svg or .pdf file.")
+]
 By = Annotated[str | None, typer.Option("--by", help="Who, for the audit. Default: your login.")]
 
 

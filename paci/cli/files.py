@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from paci.cli.common import Format, Order
+from paci.cli.common import Format, Order, Plot
 from paci.cli.printing import describe, say, show
 from paci.errors import InvalidInput
 
@@ -26,10 +26,11 @@ class _Failures(list[Path]):
 def analyze(
     paths: Annotated[list[Path], typer.Argument(help="Export files, or folders of them.")],
     rings: Annotated[int, typer.Option(min=5, max=15, help="Use at most this many rings.")] = 15,
+    plot: Plot = None,
     how: Format = "table",
 ) -> None:
     """Compute the indices of files or folders, worst first."""
-    from paci import analysis
+    from paci import analysis, formats
 
     failures = _Failures()
     rows = analysis.analyze(*paths, rings=rings, on_error=failures.report)
@@ -40,6 +41,12 @@ def analyze(
         show(rows, how, ("file", *_SCREENING, "kmax_d", "retake_reason"))
     if not rows and not failures:
         raise InvalidInput("no export files were found")
+    if plot and rows:
+        from paci.reports.drawing import save
+        from paci.reports.placido_figures import plot_exam, plot_summary
+
+        only = formats.read(rows[0]["file"]) if len(rows) == 1 else None
+        save(plot_exam(only, rings) if only else plot_summary(rows), plot)
     raise typer.Exit(1 if failures else 0)
 
 
@@ -48,6 +55,7 @@ def evolution(
     folder: Annotated[Path, typer.Argument(help="One eye's exports, with dates in their paths.")],
     eye: Annotated[str | None, typer.Option(help="OD or OS, if the folder holds both.")] = None,
     date_order: Order = None,
+    plot: Plot = None,
     how: Format = "table",
 ) -> None:
     """Follow one eye over time."""
@@ -56,6 +64,11 @@ def evolution(
     failures = _Failures()
     rows = following.evolution(folder, eye=eye, date_order=date_order, on_error=failures.report)
     show(rows, how, ("visit_date", "diagnosis", "glpi", "pi_1", "kmax_d", "status", "reason"))
+    if plot:
+        from paci.reports.drawing import save
+        from paci.reports.placido_figures import plot_evolution
+
+        save(plot_evolution(rows), plot)
     raise typer.Exit(1 if failures else 0)
 
 

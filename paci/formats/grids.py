@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from paci.exam import Floats, Rings, Surface, directions
+from paci.exam import Floats, Rings, Surface, Thickness, directions
 
 _STEP_MM = 0.1
 _RADII_MM = np.tile(np.arange(1, 46)[:, None] * _STEP_MM, 180)
@@ -26,6 +26,10 @@ def surface_from_heights(axis_mm: Floats, sag_mm: Floats) -> Surface:
     by_x, by_y = (_on_rings(inner_mm, part - part[middle, middle]) for part in gradient)
     cos, sin = directions(_RADII_MM.shape[1])
     return _surface(by_x * cos + by_y * sin, is_coarse=True)
+
+
+def thickness_on_rings(axis_mm: Floats, thickness_um: Floats) -> Thickness:
+    return Thickness(_RADII_MM, _on_rings(axis_mm, thickness_um))
 
 
 def _surface(slope: Floats, *, is_coarse: bool) -> Surface:

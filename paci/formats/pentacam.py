@@ -12,7 +12,7 @@ import numpy as np
 
 from paci.errors import UnreadableFile
 from paci.exam import DIOPTRE_MM, Exam, Floats, fingerprint
-from paci.formats.grids import surface_from_heights, surface_from_radii
+from paci.formats.grids import surface_from_heights, surface_from_radii, thickness_on_rings
 from paci.formats.text import NUMBER, numbers, with_semicolons
 from paci.spelling import name_key
 
@@ -90,7 +90,9 @@ def parse(text: str) -> list[Exam]:
 def _surfaces(matrices: dict[str, Floats]) -> dict[str, Any]:
     front, back = matrices.get("front"), matrices.get("back")
     if front is None:
-        return {"part": "pachymetry"}  # its one use, the thinnest point, is in the trailer
+        pachymetry = matrices.get("")
+        thickness = None if pachymetry is None else thickness_on_rings(AXIS_MM, pachymetry)
+        return {"part": "pachymetry", "thickness": thickness}
     centre = front[SIZE // 2, SIZE // 2]
     if abs(centre) < _RADII_MM[0]:  # heights are 0 there, and no radius is
         return {"part": "elevation", "surface": surface_from_heights(AXIS_MM, front / 1000)}
@@ -148,7 +150,8 @@ def _keyed_matrices(sections: dict[str, dict[str, str]]) -> Iterator[tuple[str, 
         if short := [number for number, row in enumerate(rows) if row.count(";") != SIZE - 1]:
             raise UnreadableFile(f"row {short[0]} of [{title}] is missing or miscounted")
         values = numbers("\n".join(rows), width=SIZE, columns=range(SIZE), above="").T
-        yield title.split()[-1], _checked(np.where(values == -1, np.nan, values))
+        label = "" if title.startswith("pachymetry") else title.split()[-1]
+        yield label, _checked(np.where(values == -1, np.nan, values))
 
 
 def _checked(values: Floats) -> Floats:

@@ -49,7 +49,7 @@ class Evidence:
         return self.change * self.measure.sign / self.confirming_limit
 
     def __str__(self) -> str:
-        unit, digits = self.measure.unit, 2 if self.measure.unit in (" D", " mm") else 0
+        unit, digits = self.measure.unit, self.measure.decimals
         return (
             f"{self.measure.label} {self.change:+.{digits}f}{unit} "
             f"(noise limit {self.noise_limit:.{digits}f})"

@@ -43,6 +43,15 @@ class Measure:
     sign: int = 1
     alpha: float = 0.01
 
+    @property
+    def heading(self) -> str:
+        label = self.label.removeprefix("the ")
+        return f"{label[0].upper()}{label[1:]}{',' * bool(self.unit)}{self.unit}"
+
+    @property
+    def decimals(self) -> int:
+        return 2 if self.unit in (" D", " mm") else 0
+
     def noise_factor(self, severity_d: float) -> float:
         """How many times noisier than in a mild eye."""
         return 1 + self.growth_per_d * severity_d
