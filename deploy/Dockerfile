@@ -12,6 +12,6 @@ USER paci
 ENV PACI_HOME=/archive
 VOLUME /archive
 HEALTHCHECK --start-period=2m \
-    CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8420/')"]
+    CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8420/health')"]
 ENTRYPOINT ["paci"]
 CMD ["serve", "/exports", "--port", "8420"]

@@ -16,9 +16,12 @@ import tzlocal
 from prefect import get_client, states
 from prefect.client.schemas import FlowRun
 from prefect.client.schemas.actions import DeploymentScheduleCreate
-from prefect.client.schemas.filters import FlowRunFilter
+from prefect.client.schemas.filters import FlowFilter, FlowRunFilter
 from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
+from prefect.client.schemas.sorting import FlowRunSort
 from prefect.flow_engine import run_flow
+
+from paci.archive.health import Run
 
 from .definitions import job_flow
 from .faults import StepFailed, harmless
@@ -26,6 +29,7 @@ from .faults import StepFailed, harmless
 log = logging.getLogger("paci.schedules")
 
 _RETRY_SECONDS = 2.0
+_RUNS_SHOWN = 4
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,22 @@ class Scheduler:
             else:
                 self._client.set_flow_run_state(run.id, states.Pending(), force=True)
                 self.start(name, self._client.read_flow_run(run.id))
+
+    def recent_runs(self) -> list[Run]:
+        """The latest few of each flow, newest first."""
+        begun = {"tags": {"all_": [self._tag]}, "start_time": {"is_null_": False}}
+        runs = [
+            Run(name, run.state_name or "", run.start_time, run.total_run_time.total_seconds())
+            for name in ("ingest", *self._flows)
+            for run in self._client.read_flow_runs(
+                flow_filter=FlowFilter.model_validate({"name": {"any_": [f"paci-{name}"]}}),
+                flow_run_filter=FlowRunFilter.model_validate(begun),
+                sort=FlowRunSort.START_TIME_DESC,
+                limit=_RUNS_SHOWN,
+            )
+            if run.start_time
+        ]
+        return sorted(runs, key=lambda run: run.began, reverse=True)
 
     def is_running(self, name: str) -> bool:
         return name in self._threads and self._threads[name].is_alive()

@@ -23,7 +23,6 @@ from paci.errors import ServiceError
 from paci.settings import Source
 
 from .faults import StepFailed, harmless
-from .health import serve_health
 from .inbox import Inbox
 from .server import PrefectServer
 from .watcher import Watcher
@@ -40,13 +39,11 @@ _SWEEP_SHARE = 0.05  # of the time, at most, goes to listing a source
 class Service:
     """Runs inside a `with` block. Setting `stop` also cuts its start short."""
 
-    def __init__(
-        self, archive: Archive, watched: Sequence[Source], stop: threading.Event, port: int | None
-    ) -> None:
+    def __init__(self, archive: Archive, watched: Sequence[Source], stop: threading.Event) -> None:
         self._sources = {source.path: source for source in watched}
         if any(inner.is_relative_to(outer) for inner, outer in permutations(self._sources, 2)):
             raise ServiceError("one watched folder lies inside another: watch only one of them")
-        self._archive, self._stop, self._port = archive, stop, port
+        self._archive, self._stop = archive, stop
         self._inbox = Inbox()
         self._sweep_wanted = threading.Event()
         self._next_sweep: dict[int, float] = {}
@@ -58,14 +55,20 @@ class Service:
     def is_idle(self) -> bool:
         return self._swept and not self._inbox
 
+    @property
+    def is_well(self) -> bool:
+        return self._swept and not self._failing
+
+    def recent_runs(self) -> list[health.Run] | None:
+        """None while Prefect does not answer."""
+        try:
+            return self._scheduler.recent_runs()
+        except Exception:
+            return None
+
     def __enter__(self) -> Self:
         with ExitStack() as parts:
             self._lock = parts.enter_context(ServiceLock(self._archive))
-            if self._port is not None:
-                check = serve_health(self._port, lambda: self._swept and not self._failing)
-                parts.callback(check.server_close)
-                parts.callback(check.shutdown)
-                log.info("Health check at http://127.0.0.1:%d/", check.server_port)
             self._prefect = PrefectServer(self._archive.settings)
             # Prefect reads .env and prefect.toml from the working folder.
             parts.enter_context(chdir(self._prefect.folder))
@@ -119,7 +122,6 @@ class Service:
         self._repeat("Recording health", self._record_health, _POLL_SECONDS)
         self._batch_files = BATCH_FILES
         parts.callback(self._repeat("Taking in", self._take_batch, 0).join, 10)
-        log.info("Ready: watching %d folder(s)", len(self._folders))
 
     def _repeat(
         self, name: str, step: Callable[[], None], pause_seconds: float

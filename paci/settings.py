@@ -4,8 +4,9 @@ import os
 import re
 import tomllib
 from datetime import time
+from ipaddress import IPv4Address
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import platformdirs
 from pydantic import (
@@ -13,10 +14,13 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    IPvAnyAddress,
+    IPvAnyNetwork,
     PositiveFloat,
     PositiveInt,
     ValidationError,
     field_validator,
+    model_validator,
 )
 
 from paci.errors import InvalidInput
@@ -115,6 +119,31 @@ class Schedule(_Section):
     digest_folder: Path = Path("digests")
 
 
+class Page(_Section):
+    """Beyond loopback it needs TLS: its own, or that of a `proxy` at the given address."""
+
+    host: IPvAnyAddress = IPv4Address("127.0.0.1")
+    port: Annotated[int, Field(ge=0, le=65535)] | None = None
+    url: Annotated[str, Field(pattern=r"^https://[^/\s]+/?$")] | None = None  # what users type
+    certificate: Path | None = None
+    key: Path | None = None
+    proxy: IPvAnyNetwork | None = None
+    idle_minutes: PositiveFloat = 30
+    session_hours: PositiveFloat = 12
+
+    @model_validator(mode="after")
+    def _encrypted_beyond_loopback(self) -> Self:
+        if not (self.host.is_loopback or self.certificate or self.proxy):
+            raise ValueError(
+                "listening beyond loopback needs TLS: set certificate and key, or proxy"
+            )
+        if bool(self.certificate or self.proxy) != bool(self.url):
+            raise ValueError(
+                "url, such as https://paci.example.org, goes with certificate or proxy"
+            )
+        return self
+
+
 class Mail(_Section):
     host: str
     port: PositiveInt = 587
@@ -133,6 +162,7 @@ class Settings(_Section):
     follow_up: FollowUp = FollowUp()
     service: Service = Service()
     schedule: Schedule = Schedule()
+    page: Page = Page()
     mail: Mail | None = None
 
     def source_at(self, folder: Path) -> Source:

@@ -1,6 +1,7 @@
 """`paci serve` as a real process."""
 
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -54,6 +55,9 @@ class Running:
 
     def has_logged(self, text):
         return any(text in line for line in self.log)
+
+    def logged_address(self, after):
+        return re.search(rf"{after}: (http\S+)", "".join(self.log))[1]
 
     def end(self, how):
         """Returns the exit code, once every process of the service has ended."""

@@ -14,11 +14,8 @@ from paci.errors import ArchiveError
 
 _ROWS_AT_ONCE = 200
 _NIGHTLY = "nightly"
-_HOUSEKEEPING = (
-    "alembic_version",
-    "properties",
-    "job_runs",
-)  # they describe a machine, not a clinic
+# These describe a machine, not a clinic.
+_HOUSEKEEPING = ("alembic_version", "properties", "job_runs", "sessions")
 
 
 def back_up(archive: Archive, path: Path | None = None, *, label: str = "manual") -> Path:

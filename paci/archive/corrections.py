@@ -19,7 +19,7 @@ from paci.errors import InvalidInput
 from paci.exam import Identity
 from paci.identify import check_visit_date
 from paci.progression.history import FLAGS
-from paci.spelling import parse_patient_id
+from paci.spelling import DateOrder, parse_date, parse_eye, parse_patient_id
 
 
 class KnownIds:
@@ -47,6 +47,22 @@ class KnownIds:
     @staticmethod
     def _loosely(patient_id: str) -> str:
         return re.sub(r"(?<!\d)0+|^'", "", patient_id.casefold())
+
+
+def typed_identity(
+    ledger: Ledger,
+    patient: str | None,
+    eye: str | None,
+    day: str | None,
+    order: DateOrder | None = None,
+    known: KnownIds | None = None,
+) -> Identity:
+    """What a person typed. None stands for what they left out."""
+    return Identity(
+        None if patient is None else (known or KnownIds(ledger)).check(patient),
+        None if eye is None else parse_eye(eye),
+        None if day is None else parse_date(day, order),
+    )
 
 
 def assign(ledger: Ledger, file: str, identity: Identity, exam_id: str | None = None) -> None:
@@ -105,12 +121,20 @@ def set_baseline(ledger: Ledger, patient_id: str, eye: str, day: date) -> None:
 
 
 def review_flag(
-    ledger: Ledger, patient_id: str, eye: str, verdict: Literal["confirmed", "dismissed"], note: str
+    ledger: Ledger,
+    patient_id: str,
+    eye: str,
+    verdict: Literal["confirmed", "dismissed"],
+    note: str,
+    seen_reason: str | None = None,
 ) -> None:
+    """`seen_reason` is what the clinician saw, so that no newer flag is judged blind."""
     key = {"patient_id": surviving_id(ledger.connection, patient_id), "eye": eye}
     now = ledger.get(t.eyes, key)
     if not now or not (now["status"] in FLAGS or now["review"]):
         raise InvalidInput(f"{patient_id} {eye} has no flag to confirm or dismiss")
+    if seen_reason is not None and seen_reason.split() != now["reason"].split():
+        raise InvalidInput("the eye's status has changed since it was shown: look at it again")
     ledger.put(
         t.flag_reviews, **key, visit_date=now["status_date"], verdict=verdict, note=_noted(note)
     )

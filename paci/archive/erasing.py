@@ -127,7 +127,7 @@ def _exam_name(path: str) -> str:
 def _thin_audit(connection: Connection, erased: dict[str, set[Any]]) -> None:
     """Who did what and when stays. What was changed goes, where it is about the patient."""
     c = t.audit_changes.c
-    rows.insert(connection, t.properties, [{"name": "erasing", "value": ""}])
+    rows.set_property(connection, "erasing", "")
     for change in connection.execute(select(t.audit_changes)).all():
         sides = [side for side in (change.before, change.after) if side]
         if any(side.get(name) in values for side in sides for name, values in erased.items()):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from paci.archive import rows
 from paci.archive import tables as t
@@ -14,13 +14,11 @@ from paci.settings import FollowUp
 
 def stored_intervals(connection: Connection) -> FollowUp:
     """Kept in the archive, so that every process that writes to it uses the same ones."""
-    stored = select(t.properties.c.value).where(t.properties.c.name == "follow_up")
-    return FollowUp.model_validate_json(connection.scalar(stored) or "{}")
+    return FollowUp.model_validate_json(rows.get_property(connection, "follow_up") or "{}")
 
 
 def apply_intervals(connection: Connection, intervals: FollowUp) -> None:
-    stored = {"name": "follow_up", "value": intervals.model_dump_json()}
-    rows.replace(connection, t.properties, [stored])
+    rows.set_property(connection, "follow_up", intervals.model_dump_json())
     eyes = connection.execute(t.eyes.select()).mappings()
     rows.replace(connection, t.patients, patient_rows(eyes, intervals))
 

@@ -30,6 +30,16 @@ class Check:
     problem: str | None = None
 
 
+@dataclass(frozen=True)
+class Run:
+    """A flow run, as Prefect recorded it."""
+
+    flow: str
+    state: str
+    began: datetime
+    seconds: float
+
+
 def begin_serving(archive: Archive, source_ids: list[int]) -> list[str]:
     """Note what the service watches. Returns the daily jobs that were missed while it was off."""
     with archive.write() as connection:
@@ -80,8 +90,8 @@ def check_sources(connection: Connection, settings: Settings) -> list[Check]:
         quiet_days = (rows.now() - (source.last_file or source.added_at)).days
         if source.id in watched and quiet_days >= settings.service.silent_days:
             problem = problem or f"silent: no new file for {quiet_days} days"
-        detail = f"last file {_local(source.last_file) or 'never'}"
-        checks.append(Check("source", source.path, detail, _local(source.swept_at), problem))
+        detail = f"last file {local_time(source.last_file) or 'never'}"
+        checks.append(Check("source", source.path, detail, local_time(source.swept_at), problem))
     return checks
 
 
@@ -122,22 +132,21 @@ def _check_jobs(connection: Connection, service: dict[str, Any], settings: Setti
         detail = "failed" if problem else "succeeded" if finished else "not run yet"
         if age > (_DAILY_LATE if job in DAILY_JOBS else sweep_late):
             problem = problem or "overdue"
-        checks.append(Check("schedule", job, detail, _local(finished), problem))
+        checks.append(Check("schedule", job, detail, local_time(finished), problem))
     return checks
 
 
 def _service(connection: Connection) -> dict[str, Any]:
-    stored = connection.scalar(select(t.properties.c.value).where(t.properties.c.name == "service"))
-    return dict(json.loads(stored or "{}"))
+    return dict(json.loads(rows.get_property(connection, "service") or "{}"))
 
 
 def _save(connection: Connection, service: dict[str, Any]) -> None:
-    rows.replace(connection, t.properties, [{"name": "service", "value": json.dumps(service)}])
+    rows.set_property(connection, "service", json.dumps(service))
 
 
 def _job_runs(connection: Connection) -> dict[str, Any]:
     return {run.job: run for run in connection.execute(t.job_runs.select())}
 
 
-def _local(moment: datetime | None) -> datetime | None:
+def local_time(moment: datetime | None) -> datetime | None:
     return moment and moment.replace(tzinfo=UTC).astimezone().replace(tzinfo=None)

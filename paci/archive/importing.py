@@ -24,7 +24,6 @@ from paci.archive.vocabulary import (
     word,
 )
 from paci.errors import InvalidInput, PaciError
-from paci.exam import Identity
 from paci.formats.sheets import SheetRow, read_sheets, simplified
 from paci.spelling import DateOrder, evident_order, parse_date, parse_eye
 
@@ -43,15 +42,21 @@ def import_list(
     importer = _Importer(ledger, order or _order_of(sheet), known)
     _all_or_none(sheet, importer.take)
     importer.counts["records changed"] = sum(before is not None for _, before, _ in ledger.changes)
-    listed = (
-        after["birth_date"]
-        for table, _, after in ledger.changes
-        if table is t.patient_details and after
-    )
-    for link in list(links(ledger.connection, set(listed))):
-        ledger.put(t.merges, **link)
-        importer.counts["patients linked by name"] += 1
+    importer.link_by_name()
     return importer.counts, sorted({name for row in sheet for name in row.other_columns})
+
+
+def summary(counts: Counter[str], unused: list[str]) -> list[str]:
+    """What `import_list` returns, as sentences."""
+    read = ", ".join(f"{what}: {count}" for what, count in counts.items() if count)
+    return [f"Read {read}.", *[f"Columns not used: {', '.join(unused)}."] * bool(unused)]
+
+
+def enter(ledger: Ledger, **cells: str) -> None:
+    """One row, as typed into a form."""
+    importer = _Importer(ledger, None, KnownIds(ledger))
+    importer.take(SheetRow("the form", cells))
+    importer.link_by_name()
 
 
 def import_assignments(ledger: Ledger, content: bytes, order: DateOrder | None) -> None:
@@ -61,13 +66,9 @@ def import_assignments(ledger: Ledger, content: bytes, order: DateOrder | None) 
 
     def take(row: SheetRow) -> None:
         cells = row.cells
-        patient_id, eye, day = (cells.get(name) for name in ("patient_id", "eye", "date"))
+        patient_id, eye, day = (cells.get(name) or None for name in ("patient_id", "eye", "date"))
         if patient_id or eye or day:
-            identity = Identity(
-                known.check(patient_id) if patient_id else None,
-                parse_eye(eye) if eye else None,
-                parse_date(day, order) if day else None,
-            )
+            identity = corrections.typed_identity(ledger, patient_id, eye, day, order, known)
             file = cells.get("file_id") or _needed(cells, "path")
             corrections.assign(ledger, file, identity, cells.get("exam_id") or None)
 
@@ -126,6 +127,16 @@ class _Importer:
         if patient_id not in self._known.exact and patient_id not in self._new_ids:
             self._new_ids.add(patient_id)
             self.counts["new ids"] += 1
+
+    def link_by_name(self) -> None:
+        """Join the listed patients to exports that know them only by name and birth date."""
+        changes = self._ledger.changes
+        born = {
+            new["birth_date"] for table, _, new in changes if table is t.patient_details and new
+        }
+        for link in list(links(self._ledger.connection, born)):
+            self._ledger.put(t.merges, **link)
+            self.counts["patients linked by name"] += 1
 
     def _patient(self, patient_id: str, cells: dict[str, str]) -> None:
         parts = (cells.get("first_name") or cells.get("name"), cells.get("last_name"))

@@ -15,6 +15,9 @@ from paci.archive.queries import Row, surviving_id
 from paci.archive.reassessing import StatusChange
 from paci.errors import InvalidInput
 
+# The audit also has recomputed statuses, and who looked at whom. Neither can be undone.
+NO_DECISIONS = (t.visits.name, t.patients.name, t.files.name)
+
 
 class Ledger:
     def __init__(self, connection: Connection) -> None:
@@ -73,10 +76,17 @@ def record(
     return audit_id
 
 
+def record_view(archive: Archive, by: str, what: str, **whose: object) -> None:
+    """`whose` is a `patient_id` or a `file_id`, or nothing for a list of many."""
+    table = t.files if "file_id" in whose else t.patients
+    with archive.write() as connection:
+        record(connection, by, f"view {what}", [(table, None, whose)] if whose else [])
+
+
 def undo(ledger: Ledger, audit_id: int) -> None:
     """Reverse a correction, unless a later one has changed the same thing."""
     changes = rows.lookup(ledger.connection, t.audit_changes.c.audit_id, [audit_id])
-    if not changes or changes[0]["table_name"] == t.visits.name:
+    if not changes or changes[0]["table_name"] in NO_DECISIONS:
         raise InvalidInput(f"there is no correction {audit_id} to undo: see paci audit")
     for change in sorted(changes, key=lambda change: -change["position"]):
         table = t.metadata.tables[change["table_name"]]
@@ -89,9 +99,16 @@ def undo(ledger: Ledger, audit_id: int) -> None:
             ledger.remove(table, **after)
 
 
-def history(connection: Connection) -> list[Row]:
+def history(
+    connection: Connection, latest: range | None = None, *, views: bool = True
+) -> list[Row]:
+    """Oldest first. `latest` counts entries back from the newest."""
     a, c = t.audit.c, t.audit_changes.c
+    entries = select(a.id) if views else select(a.id).where(~a.action.startswith("view "))
+    if latest:
+        entries = entries.order_by(a.id.desc()).slice(latest.start, latest.stop)
     query = select(t.audit, c.table_name, c.before, c.after).outerjoin(t.audit_changes)
+    query = query.where(a.id.in_(entries.correlate(None)))
     return [dict(row) for row in connection.execute(query.order_by(a.id, c.position)).mappings()]
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Table
 
@@ -18,8 +18,18 @@ _CONCLUSIONS = (t.visits, t.evidence, t.rule_results, t.eyes, t.patients)
 _PATIENTS_AT_ONCE = 100
 _RATE_MEASURES = ("zonal_kmax_d", "device_k2_d")  # the first that is known
 
-StatusChange = tuple[str, str, str | None, str | None]  # patient, eye, before, after
 NewRows = dict[Table, list[dict[str, Any]]]
+
+
+class StatusChange(NamedTuple):
+    patient_id: str
+    eye: str
+    before: str | None
+    after: str | None
+
+    def __str__(self) -> str:
+        before, after = (status or "no scans" for status in (self.before, self.after))
+        return f"{self.patient_id} {self.eye}: {before} -> {after}"
 
 
 def reassess(connection: Connection, patient_ids: Iterable[str]) -> list[StatusChange]:
@@ -43,7 +53,7 @@ def reassess(connection: Connection, patient_ids: Iterable[str]) -> list[StatusC
             for eyes in (rows.lookup(connection, t.eyes.c.patient_id, chunk), new[t.eyes])
         )
         for (patient_id, eye), was, became in rows.differences(before, after):
-            changes.append((patient_id, eye, was, became))
+            changes.append(StatusChange(patient_id, eye, was, became))
         rows.update(connection, t.exams, new[t.exams])
         for table in _CONCLUSIONS:
             rows.delete(connection, table.c.patient_id, chunk)

@@ -6,7 +6,9 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, TypeVar
 
-from sqlalchemy import Column, Connection, Executable, RowMapping, Table, bindparam
+from sqlalchemy import Column, Connection, Executable, RowMapping, Table, bindparam, select
+
+from paci.archive.tables import properties
 
 T = TypeVar("T")
 Values = Mapping[str, Any]
@@ -74,6 +76,15 @@ def replace(connection: Connection, table: Table, rows: Sequence[Values]) -> Non
 def delete(connection: Connection, column: Column[Any], keys: Iterable[Any]) -> None:
     for chunk in chunks(keys):
         connection.execute(column.table.delete().where(column.in_(chunk)))
+
+
+def get_property(connection: Connection, name: str) -> str | None:
+    value: str | None = connection.scalar(select(properties.c.value).filter_by(name=name))
+    return value
+
+
+def set_property(connection: Connection, name: str, value: str) -> None:
+    replace(connection, properties, [{"name": name, "value": value}])
 
 
 def _execute_many(connection: Connection, statement: Executable, rows: Sequence[Values]) -> None:

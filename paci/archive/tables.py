@@ -224,6 +224,18 @@ audit_changes = Table(
 # Digests of erased files and exams, so that a sweep knows them without keeping who they were.
 tombstones = Table("tombstones", metadata, _key("digest"))
 
+# Who may use the page
+
+accounts = Table("accounts", metadata, _key("name"), _needed("role"), _needed("password_hash"))
+sessions = Table(
+    "sessions",
+    metadata,
+    _key("token_sha256"),
+    _needed("name"),
+    _needed("began_at", DateTime),
+    _needed("used_at", DateTime),
+)
+
 # Conclusions
 
 exams = Table(
@@ -239,6 +251,7 @@ exams = Table(
     Column("usable", Boolean),
     Column("retake_reason", Text),
     Column("possible_mix_up", Boolean),
+    Index(None, "retake_reason"),
 )
 visits = Table(
     "visits",

@@ -14,8 +14,6 @@ from paci.spelling import parse_date, parse_eye
 
 if TYPE_CHECKING:
     from paci.archive.ledger import Ledger
-    from paci.exam import Identity
-    from paci.spelling import DateOrder
 
 app = typer.Typer()
 Note = Annotated[str, typer.Option("--note", help="Why. It is kept in the audit.")]
@@ -30,29 +28,12 @@ def correcting(action: str, by: str | None, home: Path | None) -> Iterator["Ledg
 
     with open_archive(home) as archive, correction(archive, who(by), action) as ledger:
         yield ledger
-    for patient_id, eye, before, after in ledger.status_changes:
-        say(f"{patient_id} {eye}: {before or 'no scans'} -> {after or 'no scans'}")
+    for change in ledger.status_changes:
+        say(str(change))
     say(
         f"Done. `paci undo {ledger.audit_id}` reverses it."
         if ledger.audit_id
         else "Nothing changed."
-    )
-
-
-def _identity(
-    ledger: "Ledger",
-    patient: str | None,
-    eye: str | None,
-    day: str | None,
-    order: "DateOrder | None",
-) -> "Identity":
-    from paci.archive.corrections import KnownIds
-    from paci.exam import Identity
-
-    return Identity(
-        None if patient is None else KnownIds(ledger).check(patient),
-        None if eye is None else parse_eye(eye),
-        None if day is None else parse_date(day, order),
     )
 
 
@@ -94,7 +75,7 @@ def assign(
         raise typer.BadParameter("give either one file, or --csv alone")
     with correcting("assign", by, home) as ledger:
         if file:
-            identity = _identity(ledger, patient, eye, day, date_order)
+            identity = corrections.typed_identity(ledger, patient, eye, day, date_order)
             corrections.assign(ledger, file, identity, exam)
         elif csv:
             importing.import_assignments(ledger, load(csv), date_order)
@@ -112,14 +93,11 @@ def ignore(file: str, note: Note, by: By = None, home: Home = None) -> None:
 @app.command("import")
 def import_(file: Path, date_order: Order = None, by: By = None, home: Home = None) -> None:
     """Import patients, treatments or lens wear from CSV or xlsx."""
-    from paci.archive.importing import import_list
+    from paci.archive.importing import import_list, summary
     from paci.formats import load
 
     with correcting("import", by, home) as ledger:
-        counts, unused = import_list(ledger, load(file), date_order)
-        say("Read " + ", ".join(f"{what}: {count}" for what, count in counts.items() if count))
-        if unused:
-            say(f"Columns not used: {', '.join(unused)}")
+        say("\n".join(summary(*import_list(ledger, load(file), date_order))))
 
 
 @app.command()
@@ -136,7 +114,8 @@ def move(
     from paci.archive import corrections
 
     with correcting("move", by, home) as ledger:
-        corrections.move(ledger, exam_id, _identity(ledger, patient, eye, day, date_order))
+        identity = corrections.typed_identity(ledger, patient, eye, day, date_order)
+        corrections.move(ledger, exam_id, identity)
 
 
 @app.command()
@@ -219,7 +198,7 @@ def undo(
 
 @app.command()
 def audit(how: Format = "table", home: Home = None) -> None:
-    """List every correction: who, when (UTC), before and after."""
+    """List every correction and view on the page: who, when (UTC), before and after."""
     from paci.archive.ledger import history
 
     with open_archive(home) as archive, archive.read() as connection:

@@ -18,8 +18,10 @@ from paci.cli.printing import say
 from paci.folders import check_folders
 
 app = typer.Typer()
+log = logging.getLogger("paci")
 Port = Annotated[
-    int | None, typer.Option(min=0, max=65535, help="Answer a health check on this loopback port.")
+    int | None,
+    typer.Option(min=0, max=65535, help="The page's port. Default: 8420, if it is free."),
 ]
 
 
@@ -31,15 +33,21 @@ def serve(
     port: Port = None,
     home: Home = None,
 ) -> None:
-    """Watch export folders and run the schedules, until stopped."""
+    """Watch export folders, run the schedules and serve the page, until stopped."""
     from paci.flows import Service
+    from paci.web import Page
 
     check_folders(folders or [])
     with _stop_signals(logging.INFO) as stop, open_archive(home) as archive:
         sources = [*archive.settings.source, *map(archive.settings.source_at, folders or [])]
         if not sources:
             raise typer.BadParameter("name a folder, or list a [[source]] in paci.toml")
-        with Service(archive, sources, stop, port):
+        with Page(archive, port) as page, Service(archive, sources, stop) as service:
+            if not stop.is_set():
+                page.start(service)
+                if link := page.setup_link():
+                    say(f"Set up the first account with this one-time link: {link}")
+                log.info("Ready: watching %d folder(s). The page: %s", len(sources), page.address)
             _wait(stop)
 
 
@@ -54,6 +62,7 @@ def demo(
     from paci.settings import Service as ServiceSettings
     from paci.settings import Settings, Source
     from paci.simulate.clinic import write_clinic
+    from paci.web import Page
 
     with _stop_signals(logging.WARNING) as stop, TemporaryDirectory(prefix="paci-demo-") as made:
         folder = Path(made).resolve()
@@ -64,7 +73,8 @@ def demo(
         settings = Settings(home=home, service=ServiceSettings(settle_seconds=2))
         with (
             Archive.open(settings) as archive,
-            Service(archive, [Source(path=exports)], stop, port) as service,
+            Page(archive, port) as page,
+            Service(archive, [Source(path=exports)], stop) as service,
         ):
             shown = None
             while not stop.wait(0.2):
@@ -74,6 +84,8 @@ def demo(
                 if once:
                     break
                 if shown is None:
+                    page.start(service)
+                    say(f"\nOpen the page. This link signs you in:\n  {page.demo_link()}")
                     copy = "copy" if sys.platform == "win32" else "cp"
                     say(
                         f"\nStill watching. {upcoming.patient_id} needs a confirming scan; "
@@ -91,7 +103,6 @@ def _stop_signals(log_level: int) -> Iterator[threading.Event]:
     """Starts the log, and yields an event that Ctrl-C and SIGTERM set."""
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    log = logging.getLogger("paci")
     log.addHandler(handler)
     log.setLevel(log_level)
     log.propagate = False

@@ -49,7 +49,7 @@ def drop(service):
 def test_what_was_already_there_is_taken_in(service):
     service.expect(f"{NAME}0/2020-01-01_OD.txt", "stored")
     wait_for(lambda: service.flow_runs("paci-ingest", "COMPLETED"))
-    assert httpx.get(f"http://127.0.0.1:{service.port}/", trust_env=False).text == "ok\n"
+    assert httpx.get(f"http://127.0.0.1:{service.port}/health", trust_env=False).text == "ok\n"
     assert {row["problem"] for row in service.clinic.json("status")} == {None}
 
 

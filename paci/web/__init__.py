@@ -1,0 +1,5 @@
+"""The clinic's page."""
+
+from paci.web.server import Page
+
+__all__ = ["Page"]
