@@ -4,5 +4,6 @@
 CREATE ROLE paci_reader NOLOGIN;
 GRANT SELECT ON
     exam_results, visit_results, visit_evidence, published_rules, eye_status, follow_up,
-    worklist, eye_treatments, eye_lens_wear, flag_decisions, source_status
+    worklist, eye_treatments, eye_lens_wear, flag_decisions, source_status,
+    eye_diagnoses, exam_scores
 TO paci_reader;

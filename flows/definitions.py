@@ -5,8 +5,7 @@ around the work that it is to do.
 """
 
 from collections import Counter
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Mapping
 
 from prefect import Flow, flow, task
 from prefect.cache_policies import NO_CACHE
@@ -19,19 +18,36 @@ from paci.archive.workers import Workers
 
 from .faults import StepFailed, harmless
 
-T = TypeVar("T")
 
+def steps_flow(
+    name: str,
+    steps: Mapping[str, Callable[[], object]],
+    on_error: Callable[[Exception], None] = lambda error: None,
+    retried: Collection[str] = (),
+) -> Flow[[], None]:
+    """A flow with a task for each step. Only `on_error` sees a step's own error."""
 
-def _step(name: str, work: Callable[[], T], retries: int = 0) -> Callable[[], T]:
-    @task(name=name, cache_policy=NO_CACHE, retries=retries, retry_delay_seconds=1)
-    def step() -> T:
-        try:
-            return work()
-        except Exception as error:
-            fault = harmless(error)
-        raise StepFailed(fault)  # outside the handler, so that it carries no trace of the cause
+    def as_task(step: str, work: Callable[[], object]) -> Callable[[], None]:
+        @task(name=step, cache_policy=NO_CACHE, retries=int(step in retried), retry_delay_seconds=1)
+        def run() -> None:
+            try:
+                work()
+                return
+            except Exception as error:
+                on_error(error)
+                fault = harmless(error)
+            raise StepFailed(fault)  # outside the handler, so that it carries no trace of the cause
 
-    return step
+        return run
+
+    tasks = [as_task(*step) for step in steps.items()]
+
+    @flow(name=f"paci-{name}")
+    def in_order() -> None:
+        for run in tasks:
+            run()
+
+    return in_order
 
 
 class IngestFlow:
@@ -49,14 +65,7 @@ class IngestFlow:
         def store_batch() -> None:
             self._states = store(archive, self._readings)
 
-        steps = _step("read", read), _step("store", store_batch, retries=1)
-
-        @flow(name="paci-ingest")
-        def ingest() -> None:
-            for step in steps:
-                step()
-
-        self._flow = ingest
+        self._flow = steps_flow("ingest", {"read": read, "store": store_batch}, retried=["store"])
 
     def __call__(self, batch: list[Found]) -> tuple[Counter[str], list[Reading]]:
         """Returns the count of each state, and the readings of files to look at again."""
@@ -66,14 +75,3 @@ class IngestFlow:
             return self._states, [r for r in self._readings if r.state == "waiting"]
         finally:
             self._readings = []
-
-
-def job_flow(name: str, work: Callable[[], object]) -> Flow[[], Any]:
-    """A scheduled job as a flow of one task."""
-    step = _step(name, work, retries=1)
-
-    @flow(name=f"paci-{name}")
-    def job() -> None:
-        step()
-
-    return job

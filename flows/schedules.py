@@ -23,7 +23,7 @@ from prefect.flow_engine import run_flow
 
 from paci.archive.health import Run
 
-from .definitions import job_flow
+from .definitions import steps_flow
 from .faults import StepFailed, harmless
 
 log = logging.getLogger("paci.schedules")
@@ -52,7 +52,7 @@ class Scheduler:
         self, jobs: Sequence[Job], tag: str, on_finish: Callable[[str, str | None], None]
     ) -> None:
         self._jobs, self._tag, self._on_finish = jobs, tag, on_finish
-        self._flows = {job.name: job_flow(job.name, job.work) for job in jobs}
+        self._flows = {x.name: steps_flow(x.name, {x.name: x.work}, retried=[x.name]) for x in jobs}
         self._client = get_client(sync_client=True).__enter__()
         self._deployments: dict[UUID, str] = {}
         self._threads: dict[str, threading.Thread] = {}

@@ -6,13 +6,19 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
 import httpx
 
+from paci.errors import ServiceError
 from paci.settings import Settings
 
 _HOST = "127.0.0.1"
+_START_SECONDS = 120.0
 _SCRIPT = Path(__file__).with_name("server_process.py")
 _SWITCHED_OFF = (
     # These reach the internet.
@@ -43,8 +49,8 @@ class PrefectServer:
     With `prefect_api_url` in the settings it stands for that server, and starts nothing.
     """
 
-    def __init__(self, settings: Settings) -> None:
-        self.folder = settings.home / "prefect"
+    def __init__(self, settings: Settings, folder_name: str = "prefect") -> None:
+        self.folder = settings.home / folder_name
         self.folder.mkdir(mode=0o700, exist_ok=True)
         self.is_own = settings.service.prefect_api_url is None
         self._child: subprocess.Popen[bytes] | None = None
@@ -53,6 +59,38 @@ class PrefectServer:
         auth = f"paci:{secrets.token_urlsafe()}" if self.is_own else settings.service.prefect_auth
         _configure(self.folder, url, auth, is_own=self.is_own)
         self._http = httpx.Client(base_url=url, timeout=5)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with chdir(self.folder):  # Prefect reads .env and prefect.toml from the working folder
+            try:
+                self.start()
+                from prefect.events.worker import EventsWorker
+
+                try:
+                    yield
+                finally:
+                    EventsWorker.drain_all(timeout=2)
+            finally:
+                self.stop()
+
+    def wait_until_up(self, stop: threading.Event) -> bool:
+        """False if `stop` was set first."""
+        deadline, exits = time.monotonic() + _START_SECONDS, 0
+        while not self.answers():
+            if stop.wait(0.1):
+                return False
+            if time.monotonic() > deadline or exits > 2:
+                hint = (
+                    f"see {self.folder.name}/server.log" if self.is_own else "check prefect_api_url"
+                )
+                raise ServiceError(f"the Prefect server does not answer: {hint}")
+            if self.has_exited:
+                self.stop()
+                if (exits := exits + 1) > 1:
+                    self._forget_history()
+                self.start()
+        return True
 
     def start(self) -> None:
         if self.is_own:
@@ -74,7 +112,7 @@ class PrefectServer:
                 self._child.wait()
             self._child = None
 
-    def forget_history(self) -> None:
+    def _forget_history(self) -> None:
         """For a server that will not start. Its database holds nothing but the list of runs."""
         for file in self.folder.glob("prefect.db*"):
             file.unlink()

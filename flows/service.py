@@ -7,7 +7,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, chdir, contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from functools import partial
 from itertools import permutations
@@ -32,7 +32,6 @@ log = logging.getLogger("paci.service")
 _TICK_SECONDS = 1.0
 _POLL_SECONDS = 5.0  # between questions to Prefect
 _RETRY_SECONDS = 2.0
-_START_SECONDS = 120.0
 _SWEEP_SHARE = 0.05  # of the time, at most, goes to listing a source
 
 
@@ -70,10 +69,7 @@ class Service:
         with ExitStack() as parts:
             self._lock = parts.enter_context(ServiceLock(self._archive))
             self._prefect = PrefectServer(self._archive.settings)
-            # Prefect reads .env and prefect.toml from the working folder.
-            parts.enter_context(chdir(self._prefect.folder))
-            parts.callback(self._prefect.stop)
-            self._prefect.start()
+            parts.enter_context(self._prefect.running())
             self._start_parts(parts)
             self._parts = parts.pop_all()
         return self
@@ -84,13 +80,10 @@ class Service:
         log.info("Stopped")
 
     def _start_parts(self, parts: ExitStack) -> None:
-        from prefect.events.worker import EventsWorker
-
         from .definitions import IngestFlow
         from .schedules import Job, Scheduler
 
         archive, times = self._archive, self._archive.settings.schedule
-        parts.callback(EventsWorker.drain_all, timeout=2)
         workers = parts.enter_context(Workers())
         workers.warm_up()
         self._ingest = IngestFlow(archive, workers)
@@ -110,7 +103,7 @@ class Service:
             Job("digest", self._digest, times.digest_at),
         ]
         self._scheduler = Scheduler(jobs, self._tag, self._record_job)
-        if not self._await_prefect():
+        if not self._prefect.wait_until_up(self._stop):
             return
         self._scheduler.deploy()
         for name in health.begin_serving(archive, list(self._folders)):
@@ -209,24 +202,8 @@ class Service:
                 log.warning("The Prefect server does not answer")
                 self._prefect.stop()
                 self._prefect.start()
-                if not self._await_prefect():
+                if not self._prefect.wait_until_up(self._stop):
                     return
             self._scheduler.deploy()
             self._sweep_wanted.set()
         self._scheduler.run_due()
-
-    def _await_prefect(self) -> bool:
-        """False if the service was stopped first."""
-        deadline, exits = time.monotonic() + _START_SECONDS, 0
-        while not self._prefect.answers():
-            if self._stop.wait(0.1):
-                return False
-            if time.monotonic() > deadline or exits > 2:
-                hint = "see prefect/server.log" if self._prefect.is_own else "check prefect_api_url"
-                raise ServiceError(f"the Prefect server does not answer: {hint}")
-            if self._prefect.has_exited:
-                self._prefect.stop()
-                if (exits := exits + 1) > 1:
-                    self._prefect.forget_history()
-                self._prefect.start()
-        return True

@@ -1,9 +1,9 @@
 """Keratoconus indices and progression from corneal topographers' exports."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from paci.errors import PaciError
+from paci.lazy import loader
 
 if TYPE_CHECKING:
     from paci.analysis import analyze
@@ -30,26 +30,19 @@ __all__ = [
     "write_table",
 ]
 
-# Loaded on first use, so that a command pays only for the libraries that it needs.
-_MODULES = {
-    "analyze": "paci.analysis",
-    "evolution": "paci.following",
-    "placido_indices": "paci.indices.placido",
-    "plot_difference": "paci.reports.map_figures",
-    "plot_evolution": "paci.reports.placido_figures",
-    "plot_exam": "paci.reports.placido_figures",
-    "plot_map": "paci.reports.map_figures",
-    "plot_summary": "paci.reports.placido_figures",
-    "read": "paci.formats",
-    "simulate_mires": "paci.simulate.mires",
-    "write_table": "paci.formats.table",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'paci' has no attribute {name!r}")
-    return getattr(import_module(_MODULES[name]), name)
+__getattr__ = loader(
+    __name__,
+    {
+        "analysis": "analyze",
+        "following": "evolution",
+        "formats": "read",
+        "formats.table": "write_table",
+        "indices.placido": "placido_indices",
+        "reports.map_figures": "plot_difference plot_map",
+        "reports.placido_figures": "plot_evolution plot_exam plot_summary",
+        "simulate.mires": "simulate_mires",
+    },
+)
 
 
 def __dir__() -> list[str]:

@@ -40,7 +40,8 @@ def test_every_view_and_column_is_documented(clinic):
 
 def test_the_examples_run(new_clinic, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(blocks("commands", "python")[0], {})
+    for name in ("commands", "cadx"):
+        exec(blocks(name, "python")[0], {})
     clinic = new_clinic()
     clinic.configure(blocks("settings", "toml")[0])
     clinic.correct(importing.import_list, blocks("corrections", "csv")[0].encode(), None)

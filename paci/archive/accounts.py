@@ -12,7 +12,7 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 from sqlalchemy import Connection, select
 
-from paci.archive import ledger, rows
+from paci.archive import audit, rows
 from paci.archive import tables as t
 from paci.archive.database import Archive
 from paci.archive.packing import sha256
@@ -52,7 +52,7 @@ def add(archive: Archive, by: str, name: str, role: Role, password: str) -> None
         if rows.lookup(connection, t.accounts.c.name, [name]):
             raise InvalidInput(f"there already is an account called {name!r}")
         rows.insert(connection, t.accounts, [row])
-        ledger.record(connection, by, f"add account {name} as {role}", [])
+        audit.record(connection, by, f"add account {name} as {role}", [])
 
 
 def set_password(archive: Archive, by: str, name: str, password: str) -> None:
@@ -60,21 +60,21 @@ def set_password(archive: Archive, by: str, name: str, password: str) -> None:
     with archive.write() as connection:
         name = _sign_out_everywhere(connection, name)
         rows.update(connection, t.accounts, [{"name": name, "password_hash": password_hash}])
-        ledger.record(connection, by, f"set the password of {name}", [])
+        audit.record(connection, by, f"set the password of {name}", [])
 
 
 def set_role(archive: Archive, by: str, name: str, role: Role) -> None:
     with archive.write() as connection:
         name = _sign_out_everywhere(connection, name)
         rows.update(connection, t.accounts, [{"name": name, "role": role}])
-        ledger.record(connection, by, f"make {name} a {role}", [])
+        audit.record(connection, by, f"make {name} a {role}", [])
 
 
 def remove(archive: Archive, by: str, name: str) -> None:
     with archive.write() as connection:
         name = _sign_out_everywhere(connection, name)
         rows.delete(connection, t.accounts.c.name, [name])
-        ledger.record(connection, by, f"remove account {name}", [])
+        audit.record(connection, by, f"remove account {name}", [])
 
 
 def is_password(archive: Archive, name: str, password: str) -> bool:

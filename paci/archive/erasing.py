@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, RowMapping, select
 
-from paci.archive import ledger, rows
+from paci.archive import audit, rows
 from paci.archive import tables as t
 from paci.archive.database import Archive
 from paci.archive.placing import conclude
@@ -23,6 +23,7 @@ _RECORDS = (
     t.lens_wear,
     t.baselines,
     t.flag_reviews,
+    t.diagnoses,
     t.merges,
 )
 
@@ -49,7 +50,7 @@ def erase(archive: Archive, by: str, patient_id: str) -> int:
             key = {name: sighting[name] for name in ("file_id", "exam_id")}
             for table in (t.assignments, t.sightings):
                 connection.execute(table.delete().filter_by(**key))
-        for table in (t.scan_rulings, t.exams, t.results):
+        for table in (t.scan_rulings, t.scores, t.exams, t.results):
             rows.delete(connection, table.c.exam_id, exam_ids)
         waiting = _named(connection, t.waiting_files.select(), ids)
         rows.delete(connection, t.waiting_files.c.path, _column(waiting, "path"))
@@ -57,7 +58,7 @@ def erase(archive: Archive, by: str, patient_id: str) -> int:
         rows.replace(connection, t.tombstones, [{"digest": d} for d in digests | exam_ids])
         conclude(connection, exam_ids=_column(sightings, "exam_id") - exam_ids, patient_ids=ids)
         _thin_audit(connection, {"patient_id": ids, "exam_id": exam_ids, "file_id": file_ids})
-        ledger.record(connection, by, "erase", [])
+        audit.record(connection, by, "erase", [])
     if archive.is_sqlite:  # the log still holds the pages as they were
         with archive.engine.connect() as connection:
             connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")

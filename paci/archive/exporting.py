@@ -27,7 +27,7 @@ _IMPERSONAL = {
     *t.rule_results.c.keys(),
     *("status", "usable", "possible_mix_up", "scans", "usable_scans", "visits", "lens_changed"),
     *("method_version", "review", "rate_d_per_year", "treatment", "planned", "exam_id", *_DATES),
-    *("action", "priority"),
+    *("action", "priority", "model_version", "score", "map_x", "map_y"),
 }
 _MAX_SHIFT_DAYS = 365
 _XLSX_ROWS = 1_048_575

@@ -17,6 +17,7 @@ from paci.archive.vocabulary import (
     ASSIGNMENT_COLUMNS,
     BOTH_EYES,
     COLUMNS,
+    DIAGNOSES,
     LENSES,
     STATUSES,
     TREATMENTS,
@@ -43,7 +44,10 @@ def import_list(
     _all_or_none(sheet, importer.take)
     importer.counts["records changed"] = sum(before is not None for _, before, _ in ledger.changes)
     importer.link_by_name()
-    return importer.counts, sorted({name for row in sheet for name in row.other_columns})
+    unused = {name for row in sheet for name in row.other_columns}
+    if any("diagnosis" in row.cells and not _lists_diagnoses(row.cells) for row in sheet):
+        unused.add("diagnosis (it needs a list of its own, with the eye)")
+    return importer.counts, sorted(unused)
 
 
 def summary(counts: Counter[str], unused: list[str]) -> list[str]:
@@ -121,8 +125,11 @@ class _Importer:
             self._treatment(patient_id, row)
         if cells.get("lens"):
             self._lens(patient_id, cells)
+        if _lists_diagnoses(cells) and (cells["diagnosis"] or not lists_patients):
+            self._diagnosis(patient_id, cells)
         dated = any(cells.get(name) for name in ("date", "treatment_date", "start_date"))
-        if not (cells.get("treatment") or cells.get("lens")) and (dated or not lists_patients):
+        has_entry = cells.get("treatment") or cells.get("lens") or _lists_diagnoses(cells)
+        if not has_entry and (dated or not lists_patients):
             raise InvalidInput("the treatment or the lens is missing")
         if patient_id not in self._known.exact and patient_id not in self._new_ids:
             self._new_ids.add(patient_id)
@@ -185,6 +192,16 @@ class _Importer:
             self._put(t.lens_wear, **key, lens=lens, end_date=end)
         self.counts["lens wear"] += 1
 
+    def _diagnosis(self, patient_id: str, cells: dict[str, str]) -> None:
+        diagnosis = word(_needed(cells, "diagnosis"), DIAGNOSES, "diagnosis")
+        day = self._date(cells, "diagnosis_date") or self._date(cells, "date")
+        if day and day > date.today():
+            raise InvalidInput(f"the diagnosis is dated {day}, which is in the future")
+        for eye in _eyes(_needed(cells, "eye")):
+            key = {"patient_id": patient_id, "eye": eye, "since": day or t.UNDATED}
+            self._put(t.diagnoses, **key, diagnosis=diagnosis)
+        self.counts["diagnoses"] += 1
+
     def _date(self, cells: dict[str, str], name: str) -> date | None:
         return parse_date(cells[name], self._order) if cells.get(name) else None
 
@@ -228,6 +245,11 @@ def _treatment_status(row: SheetRow, day: date) -> str:
 
 def _lists_patients(cells: dict[str, str]) -> bool:
     return not cells.keys().isdisjoint(["name", "first_name", "last_name", "birth_date"])
+
+
+def _lists_diagnoses(cells: dict[str, str]) -> bool:
+    """Other lists often have such a column too, as free text or for no one eye."""
+    return {"diagnosis", "eye"} <= cells.keys() and cells.keys().isdisjoint(["treatment", "lens"])
 
 
 def _eyes(text: str) -> tuple[str, ...]:

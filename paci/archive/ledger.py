@@ -2,21 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from datetime import date
 from typing import Any
 
-from sqlalchemy import Connection, Date, Table, select
+from sqlalchemy import Connection, Table, select
 
-from paci.archive import rows
+from paci.archive import audit, rows
 from paci.archive import tables as t
 from paci.archive.database import Archive
 from paci.archive.placing import conclude
 from paci.archive.queries import Row, surviving_id
 from paci.archive.reassessing import StatusChange
 from paci.errors import InvalidInput
-
-# The audit also has recomputed statuses, and who looked at whom. Neither can be undone.
-NO_DECISIONS = (t.visits.name, t.patients.name, t.files.name)
 
 
 class Ledger:
@@ -55,61 +51,27 @@ def correction(archive: Archive, by: str, action: str) -> Iterator[Ledger]:
         ledger = Ledger(connection)
         yield ledger
         if ledger.changes:
-            ledger.audit_id = record(connection, by, action, ledger.changes)
+            ledger.audit_id = audit.record(connection, by, action, ledger.changes)
             _reassess(ledger)
-
-
-def record(
-    connection: Connection,
-    by: str,
-    action: str,
-    changes: list[tuple[Table, Row | None, Row | None]],
-) -> int:
-    entry = t.audit.insert().values(made_at=rows.now(), made_by=by, action=action)
-    audit_id = int(connection.execute(entry.returning(t.audit.c.id)).scalar_one())
-    details = [
-        {"audit_id": audit_id, "position": position, "table_name": table.name}
-        | {"before": _to_json(before), "after": _to_json(after)}
-        for position, (table, before, after) in enumerate(changes)
-    ]
-    rows.insert(connection, t.audit_changes, details)
-    return audit_id
-
-
-def record_view(archive: Archive, by: str, what: str, **whose: object) -> None:
-    """`whose` is a `patient_id` or a `file_id`, or nothing for a list of many."""
-    table = t.files if "file_id" in whose else t.patients
-    with archive.write() as connection:
-        record(connection, by, f"view {what}", [(table, None, whose)] if whose else [])
 
 
 def undo(ledger: Ledger, audit_id: int) -> None:
     """Reverse a correction, unless a later one has changed the same thing."""
     changes = rows.lookup(ledger.connection, t.audit_changes.c.audit_id, [audit_id])
-    if not changes or changes[0]["table_name"] in NO_DECISIONS:
+    if not changes or changes[0]["table_name"] in audit.NO_DECISIONS:
         raise InvalidInput(f"there is no correction {audit_id} to undo: see paci audit")
     for change in sorted(changes, key=lambda change: -change["position"]):
         table = t.metadata.tables[change["table_name"]]
-        before, after = _from_json(table, change["before"]), _from_json(table, change["after"])
+        before, after = (
+            audit.from_json(table, change["before"]),
+            audit.from_json(table, change["after"]),
+        )
         if ledger.get(table, after or before or {}) != after:
             raise InvalidInput(f"what correction {audit_id} set has changed since: see paci audit")
         if before:
             ledger.put(table, **before)
         elif after:
             ledger.remove(table, **after)
-
-
-def history(
-    connection: Connection, latest: range | None = None, *, views: bool = True
-) -> list[Row]:
-    """Oldest first. `latest` counts entries back from the newest."""
-    a, c = t.audit.c, t.audit_changes.c
-    entries = select(a.id) if views else select(a.id).where(~a.action.startswith("view "))
-    if latest:
-        entries = entries.order_by(a.id.desc()).slice(latest.start, latest.stop)
-    query = select(t.audit, c.table_name, c.before, c.after).outerjoin(t.audit_changes)
-    query = query.where(a.id.in_(entries.correlate(None)))
-    return [dict(row) for row in connection.execute(query.order_by(a.id, c.position)).mappings()]
 
 
 def _reassess(ledger: Ledger) -> None:
@@ -135,14 +97,3 @@ def _reassess(ledger: Ledger) -> None:
 
 def _match(table: Table, row: Mapping[str, Any]) -> list[Any]:
     return [column == row[column.name] for column in table.primary_key]
-
-
-def _to_json(row: Row | None) -> Row | None:
-    return row and {name: str(x) if isinstance(x, date) else x for name, x in row.items()}
-
-
-def _from_json(table: Table, row: Row | None) -> Row | None:
-    return row and {
-        name: date.fromisoformat(x) if x and isinstance(table.c[name].type, Date) else x
-        for name, x in row.items()
-    }

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
-from paci.archive import ledger, rows
+from paci.archive import audit, rows
 from paci.archive import tables as t
 from paci.archive.queries import Row, surviving_id
 from paci.spelling import name_key
@@ -51,7 +51,7 @@ def name_patients(connection: Connection, sightings: Sequence[Row]) -> set[str]:
     found = list(links(connection, {person["birth_date"] for person in new}))
     if found:
         rows.insert(connection, t.merges, found)
-        ledger.record(connection, "paci", "link by name", [(t.merges, None, x) for x in found])
+        audit.record(connection, "paci", "link by name", [(t.merges, None, x) for x in found])
     moved = rows.lookup(
         connection, t.sightings.c.patient_id, [link["patient_id"] for link in found]
     )

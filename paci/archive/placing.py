@@ -9,6 +9,7 @@ from sqlalchemy import Connection, RowMapping, case, func, select
 from paci.archive import rows
 from paci.archive import tables as t
 from paci.archive.reassessing import StatusChange, reassess
+from paci.archive.scoring import score
 
 _ALREADY_STORED = "the very same measurement is already stored under {}"
 _URGENCY = ("held", "stored", "duplicate")  # a file takes the most urgent state of its exams
@@ -79,6 +80,7 @@ def conclude(
     touched = set(patient_ids)
     for chunk in rows.chunks(sorted(exam_ids)):
         touched |= _place(connection, chunk)
+        score(connection, chunk)
     return reassess(connection, touched)
 
 

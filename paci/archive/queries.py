@@ -21,7 +21,7 @@ WORKLIST_COLUMNS = (
 TO_DO = ["review", "rescan", "retake", "check eye", "check series", "confirmed"]  # all but recall
 DATE_COLUMNS = (
     *("visit_date", "baseline_date", "last_visit", "status_date", "from_date", "birth_date"),
-    *("treatment_date", "due_date"),
+    *("treatment_date", "diagnosis_date", "due_date"),
 )
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _READING = (
@@ -177,6 +177,7 @@ def patient_record(connection: Connection, patient_id: str) -> dict[str, list[Ro
         "published_rules": "eye, visit_date, device, rule, measure",
         "eye_treatments": "treatment_date, eye",
         "eye_lens_wear": "start_date, eye",
+        "eye_diagnoses": "diagnosis_date NULLS FIRST, eye",
         "follow_up": "patient_id",
     }
     record = {

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from paci.archive import ledger, packing, rows
+from paci.archive import audit, packing, rows
 from paci.archive import tables as t
 from paci.archive.database import Archive
 from paci.archive.placing import conclude
@@ -51,7 +51,7 @@ def recompute(
             (t.visits, visit | {"status": was}, visit | {"status": became})
             for visit, was, became in changed
         ]
-        ledger.record(connection, by, "recompute", audited)
+        audit.record(connection, by, "recompute", audited)
     return [visit | {"before": was, "after": became} for visit, was, became in changed]
 
 

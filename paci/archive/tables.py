@@ -4,6 +4,7 @@ Facts are what files said. Decisions are what people said, each with its entry i
 Conclusions follow from those two alone, and are rewritten whenever either changes.
 """
 
+from datetime import date
 from typing import Any
 
 from sqlalchemy import (
@@ -196,6 +197,18 @@ baselines = Table("baselines", metadata, *_eye(), _key("baseline_date", Date))
 flag_reviews = Table(
     "flag_reviews", metadata, *_eye(), _key("visit_date", Date), _needed("verdict"), _needed("note")
 )
+diagnoses = Table("diagnoses", metadata, *_eye(), _key("since", Date), _needed("diagnosis"))
+UNDATED = date.min  # a diagnosis's `since`, which as a key cannot be NULL
+models = Table(
+    "models",
+    metadata,
+    _key("version", Integer),
+    _needed("trained_at", DateTime),
+    _needed("trained_by"),
+    _needed("is_active", Boolean),
+    _needed("summary", JSON),
+    _needed("content", JSON),
+)
 device_noise = Table(
     "device_noise",
     metadata,
@@ -315,6 +328,14 @@ patients = Table(
     _needed("last_visit", Date),
     _needed("due_date", Date, index=True),
     _needed("reason"),
+)
+
+scores = Table(
+    "scores",
+    metadata,
+    _key("exam_id", ForeignKey("results.exam_id")),
+    _needed("model_version", Integer),
+    *(_needed(name, Double) for name in ("score", "map_x", "map_y")),
 )
 
 # Housekeeping

@@ -28,6 +28,8 @@ COLUMNS = _spellings(
     lens="lens type, lenses, lens wear, contact lens, contact lenses",
     start_date="start, from, since, started, lens start",
     end_date="end, to, until, stopped, lens end",
+    diagnosis="dx, clinical diagnosis, label",
+    diagnosis_date="date of diagnosis, diagnosed, diagnosed on",
 )
 ASSIGNMENT_COLUMNS = {name: COLUMNS[name] for name in ("patient_id", "eye")} | {
     **_spellings(file_id="file no", path="file, file name", date="visit date, exam date"),
@@ -49,6 +51,12 @@ LENSES = _spellings(
     scleral="scleral lens, sclerals, mini-scleral",
     hybrid="piggyback",
     **{"ortho-k": "orthokeratology"},
+)
+DIAGNOSES = _spellings(
+    normal="healthy, control",
+    suspect="keratoconus suspect, kc suspect, subclinical, forme fruste, ffkc",
+    keratoconus="kc, kcn, clinical keratoconus",
+    other="other disease",
 )
 STATUSES = _spellings(
     planned="waiting, listed, booked, scheduled", done="completed, performed", cancelled="canceled"

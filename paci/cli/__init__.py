@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from paci.cli import accounts, archiving, asking, correcting, files, keeping, serving
+from paci.cli import accounts, archiving, asking, correcting, files, keeping, learning, serving
 from paci.cli.common import remember_home
 from paci.cli.printing import describe, say
 from paci.errors import PaciError
@@ -23,6 +23,7 @@ app = typer.Typer(
 for group in (serving, archiving, asking, files, correcting, keeping):
     app.add_typer(group.app)
 app.add_typer(accounts.app, name="user")
+app.add_typer(learning.app, name="cadx")
 
 
 def _end_resource_tracker() -> None:

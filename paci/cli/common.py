@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,7 @@ from paci.errors import ArchiveError
 if TYPE_CHECKING:
     from paci.archive.database import Archive
 
+_TELL_SECONDS = 30
 FormatName = Literal["table", "csv", "json"]
 Format = Annotated[FormatName, typer.Option("--format", case_sensitive=False, help="How to print.")]
 Home = Annotated[
@@ -64,7 +66,7 @@ def open_archive(home: Path | None, *, must_exist: bool = False) -> "Archive":
 
 @contextmanager
 def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Yields the function that advances it. It shows only on a terminal."""
+    """Yields the function that advances it. Away from a terminal, it says a line twice a minute."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
@@ -73,5 +75,14 @@ def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
-        task = bar.add_task(label, total=total)
-        yield lambda steps: bar.advance(task, steps)
+        task, told = bar.add_task(label, total=total), time.monotonic()
+
+        def advance(steps: int) -> None:
+            nonlocal told
+            bar.advance(task, steps)
+            if not console.is_terminal and time.monotonic() - told > _TELL_SECONDS:
+                told, state = time.monotonic(), bar.tasks[0]
+                left = f", about {state.time_remaining:.0f} s left" if state.time_remaining else ""
+                console.print(f"{label}: {state.completed:.0f} of {total}{left}")
+
+        yield advance

@@ -92,7 +92,7 @@ def ignore(file: str, note: Note, by: By = None, home: Home = None) -> None:
 
 @app.command("import")
 def import_(file: Path, date_order: Order = None, by: By = None, home: Home = None) -> None:
-    """Import patients, treatments or lens wear from CSV or xlsx."""
+    """Import patients, treatments, lens wear or diagnoses from CSV or xlsx."""
     from paci.archive.importing import import_list, summary
     from paci.formats import load
 
@@ -199,7 +199,7 @@ def undo(
 @app.command()
 def audit(how: Format = "table", home: Home = None) -> None:
     """List every correction and view on the page: who, when (UTC), before and after."""
-    from paci.archive.ledger import history
+    from paci.archive.audit import history
 
     with open_archive(home) as archive, archive.read() as connection:
         rows = history(connection)

@@ -27,26 +27,30 @@ def describe(error: Exception) -> str:
     return str(error)
 
 
-def show(rows: Sequence[Mapping[str, Any]], how: FormatName, brief: Sequence[str] = ()) -> None:
+def show(
+    rows: Sequence[Mapping[str, Any]], how: FormatName, brief: Sequence[str] = (), decimals: int = 2
+) -> None:
     """`brief` names the columns that a table keeps. CSV and JSON have them all."""
     columns = list(rows[0]) if rows and not (how == "table" and brief) else list(brief)
-    show_rows(columns, ([row[name] for name in columns] for row in rows), how)
+    show_rows(columns, ([row[name] for name in columns] for row in rows), how, decimals)
 
 
-def show_rows(columns: Sequence[str], rows: Iterable[Sequence[Any]], how: FormatName) -> None:
+def show_rows(
+    columns: Sequence[str], rows: Iterable[Sequence[Any]], how: FormatName, decimals: int = 2
+) -> None:
     if how == "json":
         write_json(columns, rows, sys.stdout)
     elif how == "csv" and columns:
         write_csv(columns, rows, sys.stdout)
-    elif cells := [[_cell(value) for value in row] for row in rows]:
+    elif cells := [[_cell(value, decimals) for value in row] for row in rows]:
         styled = sys.stdout.isatty() and len(cells) <= _MOST_STYLED_ROWS
         (_styled_table if styled else _plain_table)(columns, cells)
     sys.stdout.flush()
 
 
-def _cell(value: Any) -> str:
+def _cell(value: Any, decimals: int) -> str:
     if isinstance(value := plain(value), float):
-        return f"{value:.2f}"
+        return f"{value:.{decimals}f}"
     return "" if value is None else _CONTROL.sub("?", str(value)).replace("\n", " ")
 
 

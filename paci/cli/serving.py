@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,6 +16,9 @@ from paci.cli.asking import show_worklist
 from paci.cli.common import Home, open_archive
 from paci.cli.printing import say
 from paci.folders import check_folders
+
+if TYPE_CHECKING:
+    from paci.archive.database import Archive
 
 app = typer.Typer()
 log = logging.getLogger("paci")
@@ -61,7 +64,7 @@ def demo(
     from paci.flows import Service
     from paci.settings import Service as ServiceSettings
     from paci.settings import Settings, Source
-    from paci.simulate.clinic import write_clinic
+    from paci.simulate.clinic import write_clinic, write_diagnosed
     from paci.web import Page
 
     with _stop_signals(logging.WARNING) as stop, TemporaryDirectory(prefix="paci-demo-") as made:
@@ -70,6 +73,7 @@ def demo(
         say("Simulating a clinic and starting the service. No real patient is involved.")
         upcoming = next(scan for scan in write_clinic(exports) if scan.course == "late")
         (spare := folder / "next-visit.txt").write_bytes(upcoming.content)
+        diagnoses = write_diagnosed(exports)
         settings = Settings(home=home, service=ServiceSettings(settle_seconds=2))
         with (
             Archive.open(settings) as archive,
@@ -81,6 +85,8 @@ def demo(
                 if not service.is_idle or shown == service.files_taken:
                     continue
                 show_worklist(archive, "table")
+                if shown is None:
+                    _learn(archive, diagnoses)
                 if once:
                     break
                 if shown is None:
@@ -96,6 +102,24 @@ def demo(
                         "Ctrl-C stops the demo and removes its files."
                     )
                 shown = service.files_taken
+
+
+def _learn(archive: "Archive", diagnoses: bytes) -> None:
+    """As `paci import`, `paci cadx train` and `paci cadx activate` would."""
+    from paci.archive import importing, ledger, scoring
+    from paci.archive.training import Training
+    from paci.cadx.fitting import Configuration
+    from paci.flows import run_steps
+
+    with ledger.correction(archive, "demo", "import") as changes:
+        importing.import_list(changes, diagnoses, None)
+    training = Training(archive, "demo", "either", Configuration(), repeats=10)
+    run_steps("cadx-train", training.steps())
+    scoring.catch_up(archive, scoring.activate(archive, "demo", training.version))
+    say(
+        f"Trained a model on simulated diagnoses: AUC {training.table[0]['auc_mean']:.2f}. "
+        "Each patient's page shows its map."
+    )
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import io
 import re
 import unicodedata
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import islice
@@ -52,19 +52,7 @@ def read_sheets(content: bytes, spellings: Mapping[str, Sequence[str]], key: str
 
     found: list[SheetRow] = []
     any_header = False
-    try:
-        if content.startswith(b"PK"):
-            sheets = _xlsx_sheets(content)
-        else:
-            text = decode(content)
-            fitting = (
-                s for s in _SEPARATORS if header_of(_csv_rows(text[:65_536], s, strict=False))
-            )
-            sheets = {"": _limited(_csv_rows(text, next(fitting, ","), strict=True))}
-    except csv.Error as error:
-        raise UnreadableFile(
-            f"the file is not valid CSV, perhaps for a stray quote: {error}"
-        ) from None
+    sheets = _sheets(content, header_of, _MAX_COLUMNS)
     for title, rows in sheets.items():
         if header := header_of(rows):
             any_header = True
@@ -78,6 +66,42 @@ def read_sheets(content: bytes, spellings: Mapping[str, Sequence[str]], key: str
             f"no header row has a column {spellings[key][0]} and any of: {expected}"
         )
     return found
+
+
+def read_whole_table(content: bytes, column: str) -> tuple[list[str], dict[int, list[str]]]:
+    """Every column of the first table that has this one: its header, and its rows by number."""
+
+    def top_of(rows: Iterable[list[str]]) -> list[int]:
+        head = enumerate(islice(rows, _HEADER_WITHIN_ROWS))
+        return [n for n, row in head if len(row) > 1 and simplified(column) in map(simplified, row)]
+
+    for rows in _sheets(content, top_of, None).values():
+        for top in top_of(rows):
+            header, body = [name.strip() for name in rows[top]], {}
+            for number, row in enumerate(rows[top + 1 :], start=top + 2):
+                cells = [cell.strip() for cell in row] + [""] * (len(header) - len(row))
+                if any(cells[len(header) :]):
+                    raise UnreadableFile(f"row {number} has more cells than the header")
+                if any(cells) and row != rows[top]:
+                    body[number] = cells[: len(header)]
+            return header, body
+    raise UnreadableFile(f"no header row has a column called {column}")
+
+
+def _sheets(
+    content: bytes, has_header: Callable[[Iterable[list[str]]], object], columns: int | None
+) -> dict[str, list[list[str]]]:
+    """By title. A CSV file is one sheet, with the separator that shows its header."""
+    if content.startswith(b"PK"):
+        return _xlsx_sheets(content, columns)
+    text = decode(content)
+    try:
+        fitting = (s for s in _SEPARATORS if has_header(_csv_rows(text[:65_536], s, strict=False)))
+        return {"": _limited(_csv_rows(text, next(fitting, ","), strict=True))}
+    except csv.Error as error:
+        raise UnreadableFile(
+            f"the file is not valid CSV, perhaps for a stray quote: {error}"
+        ) from None
 
 
 def _body(
@@ -110,7 +134,7 @@ def _limited(rows: Iterable[list[str]]) -> list[list[str]]:
     return kept
 
 
-def _xlsx_sheets(content: bytes) -> dict[str, list[list[str]]]:
+def _xlsx_sheets(content: bytes, columns: int | None) -> dict[str, list[list[str]]]:
     import openpyxl
 
     try:
@@ -122,7 +146,7 @@ def _xlsx_sheets(content: bytes) -> dict[str, list[list[str]]]:
             io.BytesIO(content), read_only=True, data_only=True
         ).worksheets:
             sheet.reset_dimensions()  # the size that a sheet states is often wrong
-            rows = ([_as_shown(cell) for cell in row[:_MAX_COLUMNS]] for row in sheet.iter_rows())
+            rows = ([_as_shown(cell) for cell in row[:columns]] for row in sheet.iter_rows())
             sheets[sheet.title] = _limited(rows)
     except UnreadableFile:
         raise

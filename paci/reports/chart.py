@@ -196,10 +196,14 @@ class Chart:
     eyes: dict[str, EyeChart]
     treatments: list[Row]
     lens_wear: list[Row]
+    diagnoses: list[Row]
 
     def facts(self, eye: str) -> list[tuple[str, str]]:
         """What was measured, and what was recorded, which an eye with no scan can have too."""
         facts = self.eyes[eye].facts if eye in self.eyes else []
+        for row in [row for row in self.diagnoses if row["eye"] == eye][-1:]:
+            on = f", on {row['diagnosis_date']}" if row["diagnosis_date"] else ""
+            facts.append(("Diagnosis", f"{row['diagnosis']}{on}"))
         for row in (row for row in self.treatments if row["eye"] == eye):
             when = f"{'planned for ' * bool(row['planned'])}{row['treatment_date']}"
             facts.append((row["treatment"].capitalize(), when))
@@ -245,7 +249,8 @@ def load_chart(connection: Connection, patient_id: str, *, with_maps: bool = Tru
                 earlier = chart.exam_at(connection, baseline)
                 chart.change.extend(change_pictures(earlier, exam, eye, baseline, chart.shown))
     patient, follow_up = record["patient_list"][0], next(iter(record["follow_up"]), None)
-    return Chart(patient, follow_up, eyes, record["eye_treatments"], record["eye_lens_wear"])
+    recorded = (record[f"eye_{name}"] for name in ("treatments", "lens_wear", "diagnoses"))
+    return Chart(patient, follow_up, eyes, *recorded)
 
 
 def exam_pictures(exam: Exam, eye: str | None, caption: str = "") -> list[Picture]:

@@ -41,14 +41,7 @@ def clinic_scans(patients: int, visits: int, last_day: date, seed: int) -> Itera
     for number in range(patients):
         last_visit = last_day - timedelta(int(rng.integers(_SPREAD_DAYS)))
         for eye, course in zip(("OD", "OS"), _COURSES[number % len(_COURSES)], strict=True):
-            flat_d = rng.normal(43, 1)
-            cornea = Cornea(
-                flat_d=flat_d,
-                steep_d=flat_d + rng.uniform(0.4, 2),
-                steep_axis_deg=rng.normal(90, 15),
-                cone_um=0 if course == "normal" else rng.uniform(25, 50),
-                cone_at_mm=complex(rng.uniform(0.1, 0.6) * (-1 if eye == "OD" else 1), -1.1),
-            )
+            cornea = _random_cornea(rng, eye, course)
             growth_um = rng.uniform(4, 7)
             for visit in range(visits):
                 steps = {"progressing": visit, "late": 2 * max(0, visit + 3 - visits)}.get(
@@ -77,6 +70,35 @@ def write_clinic(
     _write(folder / "new scan (2).txt", stray)
     _write(folder / f"P0001/{date.today() - timedelta(30)}_OD.txt", stray[: len(stray) // 3])
     return upcoming
+
+
+def write_diagnosed(folder: Path, patients: int = 24, seed: int = 0) -> bytes:
+    """Patients to learn from, with one recent visit each. Returns their simulated diagnoses."""
+    rng, lines = np.random.default_rng(seed), ["patient_id,eye,diagnosis"]
+    for number in range(patients):
+        patient_id, day = f"S{number + 1:04d}", date.today() - timedelta(number)
+        for eye in ("OD", "OS"):
+            cone_um = rng.uniform(4, 70) if number % 2 else rng.uniform(0, 5)
+            cornea = replace(_random_cornea(rng, eye, "normal"), cone_um=cone_um).on_another_day(
+                rng
+            )
+            _write(
+                folder / f"{patient_id}/{day}_{eye}.txt", cso_export(cornea, right_eye=eye == "OD")
+            )
+            diagnosis = ("normal", "keratoconus" if cone_um > 15 else "suspect")[number % 2]
+            lines.append(f"{patient_id},{eye},{diagnosis}")
+    return "\n".join(lines).encode()
+
+
+def _random_cornea(rng: np.random.Generator, eye: str, course: str) -> Cornea:
+    flat_d = rng.normal(43, 1)
+    return Cornea(
+        flat_d=flat_d,
+        steep_d=flat_d + rng.uniform(0.4, 2),
+        steep_axis_deg=rng.normal(90, 15),
+        cone_um=0 if course == "normal" else rng.uniform(25, 50),
+        cone_at_mm=complex(rng.uniform(0.1, 0.6) * (-1 if eye == "OD" else 1), -1.1),
+    )
 
 
 def _write_other_devices(folder: Path, visits: int, rng: np.random.Generator) -> None:

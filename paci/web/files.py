@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Path, Response
 
-from paci.archive.ledger import record_view
+from paci.archive.audit import record_view
 from paci.archive.originals import load_exam, load_original
 from paci.archive.people import near_matches
 from paci.archive.queries import files_to_review

@@ -5,7 +5,7 @@ from itertools import groupby
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 
-from paci.archive import health, ledger
+from paci.archive import audit, health
 from paci.web.paging import ROWS_A_PAGE, PageNumber
 from paci.web.site import SignedIn
 
@@ -32,10 +32,10 @@ def service(caller: SignedIn) -> Response:
 
 
 @router.get("/audit")
-def audit(caller: SignedIn, page: PageNumber = 1, views: bool = False) -> Response:
+def audit_trail(caller: SignedIn, page: PageNumber = 1, views: bool = False) -> Response:
     with caller.archive.read() as connection:
         latest = range((page - 1) * ROWS_A_PAGE, page * ROWS_A_PAGE)
-        rows = ledger.history(connection, latest, views=views)
+        rows = audit.history(connection, latest, views=views)
     entries = [list(entry) for _, entry in groupby(rows, key=lambda row: row["id"])][::-1]
     return caller.page(
         "audit.html",
@@ -43,5 +43,5 @@ def audit(caller: SignedIn, page: PageNumber = 1, views: bool = False) -> Respon
         page=page,
         views=views,
         has_more=len(entries) == ROWS_A_PAGE,
-        fixed=(None, *ledger.NO_DECISIONS),
+        fixed=(None, *audit.NO_DECISIONS),
     )

@@ -4,10 +4,11 @@ from typing import Literal
 
 from fastapi import APIRouter, HTTPException, Response
 
-from paci.archive.ledger import record_view
+from paci.archive.audit import record_view
 from paci.errors import InvalidInput
 from paci.reports.chart import Chart, change_pictures, comparison_table, exam_pictures, load_chart
 from paci.reports.html import html_report
+from paci.reports.model_map import load_model_map
 from paci.reports.pdf import pdf_report
 from paci.web.site import Caller, SignedIn
 
@@ -18,7 +19,10 @@ _REPORTS = {"pdf": (pdf_report, "application/pdf"), "html": (html_report, "text/
 
 @router.get("")
 def patient(caller: SignedIn, handle: str) -> Response:
-    return caller.page("patient.html", chart=_open_chart(caller, handle, "patient"))
+    chart = _open_chart(caller, handle, "patient")
+    with caller.archive.read() as connection:
+        on_map = load_model_map(connection, chart.patient["patient_id"])
+    return caller.page("patient.html", chart=chart, on_map=on_map)
 
 
 @router.get("/compare/{eye}")

@@ -12,6 +12,7 @@ from starlette.datastructures import FormData
 
 from paci.archive import accounts, health, queries
 from paci.archive.database import Archive
+from paci.archive.vocabulary import DIAGNOSES
 from paci.progression.history import FLAGS, HEALING_DAYS, LENSES
 from paci.reports.html import environment
 from paci.web.sealing import Sealer
@@ -46,6 +47,7 @@ class Site:
             FLAGS=FLAGS,
             TREATMENTS=HEALING_DAYS,
             LENSES=LENSES,
+            DIAGNOSES=DIAGNOSES,
         )
 
     def patient_address(self, patient_id: str) -> str:

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Depends, Response
 
 from paci.archive import queries
-from paci.archive.ledger import record_view
+from paci.archive.audit import record_view
 from paci.output import write_csv
 from paci.web.paging import PageNumber, Paging
 from paci.web.site import SignedIn

@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
-from paci.archive import calibrating, importing, ledger, recomputing
+from paci.archive import audit, calibrating, importing, ledger, recomputing
 from paci.archive import corrections as c
 from paci.errors import InvalidInput
 from paci.exam import Identity
@@ -63,7 +63,7 @@ def test_assigning_reassesses_and_is_audited(clinic):
     clinic.correct(c.assign, "scan.txt", Identity("P1", "OD", day(3)))
     assert clinic.statuses() == [*FLAGGED, "progressing"]
     with clinic.archive.read() as connection:
-        (entry,) = ledger.history(connection)
+        (entry,) = audit.history(connection)
     assert (entry["made_by"], entry["before"]) == ("tester", None)
     assert entry["after"]["visit_date"] == str(day(3))
 
