@@ -15,21 +15,21 @@ from paci.cadx.tables import read_labelled
 from paci.exam import Exam, Floats, Surface, directions
 from paci.indices.results import measure
 
-# The data set gives no radii. These put its normal corneas at a normal power.
-RADIUS_MM = np.tile(np.linspace(0.21, 4.2, 20)[:, None], 100)
+# A row is 20 even rings from the centre, of 100 angles whose last repeats the first. The data set
+# gives no radii: these put its normal corneas at a normal power.
+RADIUS_MM = np.tile(np.linspace(0, 4.2, 20)[1:, None], 99)
 THREE_MM_RING = slice(6, 7)
 
 
 def features_of(heights_mm: Floats) -> Floats:
     """As the archive would build them, once the surface stands square at its centre."""
-    sag_mm = -heights_mm.reshape(RADIUS_MM.shape)
+    sag_mm = -heights_mm.reshape(20, 100)[1:, :-1]
     cos, sin = directions(RADIUS_MM.shape[1])
     terms = np.stack([RADIUS_MM**0, RADIUS_MM * cos, RADIUS_MM * sin, RADIUS_MM**2], axis=-1)
     central = np.linalg.lstsq(terms[:2].reshape(-1, 4), sag_mm[:2].ravel())[0]
     surface = Surface(RADIUS_MM, sag_mm - terms[..., :3] @ central[:3], THREE_MM_RING)
     results = measure(Exam("", "", surface=surface))
-    # Nor does it say which way is up, so the two indices that need that are left out.
-    return corneal_features(results.values | {"i_s_d": None, "kisa_pct": None}, results.maps)
+    return corneal_features(results.values, results.maps)
 
 
 def main(folder: Path, repeats: int) -> None:

@@ -1,6 +1,6 @@
 """A cornea's features: its indices, its Zernike terms, and the texture of its curvature map.
 
-None changes with a mirror, so right and left eyes are alike. Sizes go in as logarithms, or a few
+None changes with a mirror, so right and left eyes are alike. Sizes are compressed, or a few
 advanced cones would set every scale.
 """
 
@@ -28,22 +28,22 @@ _LEVELS = (
     "thinnest_um",
     "back_radius_3mm_mm",
 )
-_SIZES = {  # each with a floor, of about its noise
-    "cone_index_d": 0.05,
-    "hoa_rms_um": 0.05,
-    "i_s_d": 0.3,
-    "kisa_pct": 1.0,
+_SIZES = {  # each with about its noise, below which it is not compressed
+    **{"cone_index_d": 0.05, "hoa_rms_um": 0.05, "i_s_d": 0.3, "kisa_pct": 1.0},
     **dict.fromkeys(
         ("pi_1_uncapped", "pi_2_uncapped", "pi_3_uncapped", "sl", "ar_1", "ar_4"), 10.0
     ),
 }
-_MODES = [(n, m) for n, m in TERMS if n > 2 and m >= 0] + [(2, 2)]
-_ZERNIKE_FLOOR_UM = 0.02
+_ZERNIKE_NOISE_UM = 0.05
+# The terms that a mirror leaves alone keep their sign, which tells inferior from superior.
+_SIGNED = [(n, m) for n, m in TERMS if (n > 2 or m == 2) and (m < 0) == (m % 2 == 1)]
+_MODES = [(n, m) for n, m in TERMS if n > 1 and m > 0]
 
 INDICES = (*_LEVELS, *_SIZES)
 NAMES = (
     *INDICES,
-    *(f"zernike_{n}_{m}" for n, m in _MODES),
+    *(f"zernike_{n}_{m}" for n, m in _SIGNED),
+    *(f"zernike_size_{n}_{m}" for n, m in _MODES),
     *(f"scaling_index_{percent}" for percent in PERCENTILES),
 )
 
@@ -53,16 +53,17 @@ def corneal_features(
 ) -> Floats:
     """In the order of `NAMES`, with NaN for what the exam cannot give."""
     indices = np.array([values.get(name) for name in INDICES], dtype=float)
-    indices[len(_LEVELS) :] = np.log(np.abs(indices[len(_LEVELS) :]) + list(_SIZES.values()))
+    indices[len(_LEVELS) :] = np.arcsinh(indices[len(_LEVELS) :] / list(_SIZES.values()))
     if maps is None:
         return np.pad(indices, (0, len(NAMES) - len(INDICES)), constant_values=np.nan)
     terms_um = dict(zip(TERMS, zernike_um(maps), strict=True))
-    modes_um = [np.hypot(terms_um[n, m], terms_um[n, -m] if m else 0) for n, m in _MODES]
+    zernike = [terms_um[term] for term in _SIGNED]
+    zernike += [np.hypot(terms_um[n, m], terms_um[n, -m]) for n, m in _MODES]
     image_d = _as_image(maps.mean_power_d)
     texture = np.full(len(PERCENTILES), np.nan)
     if not np.isnan(image_d).all():
         texture = scaling_quantiles(image_d, grey_scale=grey_scale)
-    return np.concatenate([indices, np.log(np.add(modes_um, _ZERNIKE_FLOOR_UM)), texture])
+    return np.concatenate([indices, np.arcsinh(np.divide(zernike, _ZERNIKE_NOISE_UM)), texture])
 
 
 def _as_image(polar: Floats) -> Floats:
