@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from typing import Any
 
-from sqlalchemy import Table
+from sqlalchemy import Table, func, select
 
 from paci.archive import corrections
 from paci.archive import tables as t
@@ -153,10 +153,10 @@ class _Importer:
         if name and (not any(map(str.isalpha, name)) or re.search(r"[\x00-\x1f]", name)):
             raise InvalidInput(f"{name!r} is not a name")
         born = self._date(cells, "birth_date")
-        scanned = self._ledger.get(t.patients, {"patient_id": patient_id})
-        if born and born > (scanned["last_visit"] if scanned else date.today()):
+        first_scan = select(func.min(t.exams.c.visit_date)).filter_by(patient_id=patient_id)
+        if born and born > (self._ledger.connection.scalar(first_scan) or date.today()):
             raise InvalidInput(
-                f"the birth date {born} is in the future, or after the patient's scans"
+                f"the birth date {born} is in the future, or after a scan of the patient"
             )
         given = {key: x for key, x in {"name": name, "birth_date": born}.items() if x}
         self._put(t.patient_details, patient_id=patient_id, **given)

@@ -13,6 +13,7 @@ from sqlalchemy import Connection, Date, Text, bindparam, text
 
 from paci.archive.database import Database
 from paci.errors import ArchiveError, InvalidInput
+from paci.spelling import date_readings
 
 Row = dict[str, Any]
 WORKLIST_COLUMNS = (
@@ -23,7 +24,7 @@ DATE_COLUMNS = (
     *("visit_date", "baseline_date", "last_visit", "status_date", "from_date", "birth_date"),
     *("treatment_date", "diagnosis_date", "due_date"),
 )
-_ACCENTS = re.compile("[\u0300-\u036f]")
+_MARKS = re.compile(r"[^\w\s]")  # accents, once apart from their letters, and punctuation
 _READING = (
     sqlite3.SQLITE_SELECT,
     sqlite3.SQLITE_READ,
@@ -76,13 +77,13 @@ class WorklistFilter:
 
     actions: list[str] | None = None
     patient_ids: list[str] | None = None
-    under_age: int | None = None
+    under_age: int | None = None  # an unknown age may be under it
 
     def where(self) -> tuple[str, dict[str, Any]]:
         conditions = {
             "actions": "action IN :actions",
             "patient_ids": "patient_id IN :patient_ids",
-            "under_age": "age < :under_age",
+            "under_age": "COALESCE(age, 0) < :under_age",
         }
         given = {name: value for name, value in vars(self).items() if value is not None}
         return " AND ".join(["TRUE", *(conditions[name] for name in given)]), given
@@ -111,8 +112,9 @@ def worklist_counts(connection: Connection, wanted: WorklistFilter) -> Counter[s
 
 
 def find_patients(connection: Connection, words: str) -> list[Row]:
-    """Those whose id, name and birth date hold every word, whatever its case or accents."""
-    wanted = _folded(words).replace(",", " ").split()
+    """Those whose id, name and birth date hold every word, in any case, accents or punctuation."""
+    days = {str(day) for day in date_readings(words).values()}
+    wanted = [_folded(word) for word in words.replace(",", " ").split()]
     listed = connection.execute(text("SELECT patient_id, name, birth_date FROM patient_list"))
     merged = {
         row.patient_id: row.into_id for row in connection.execute(text("SELECT * FROM merges"))
@@ -120,7 +122,7 @@ def find_patients(connection: Connection, words: str) -> list[Row]:
     found = {}
     for patient_id, name, born in listed:
         described = _folded(f"{patient_id} {name or ''} {born or ''}")
-        if all(word in described for word in wanted):
+        if str(born) in days or (any(wanted) and all(word in described for word in wanted)):
             row = {"patient_id": merged.get(patient_id, patient_id), "name": name}
             found[row["patient_id"]] = row | {"birth_date": born}
     return sorted(found.values(), key=lambda row: (row["patient_id"] != words, row["patient_id"]))
@@ -136,7 +138,7 @@ def patient_names(connection: Connection, ids: list[str] | None = None) -> dict[
 
 
 def _folded(words: str) -> str:
-    return _ACCENTS.sub("", unicodedata.normalize("NFKD", words.casefold()))
+    return _MARKS.sub("", unicodedata.normalize("NFKD", words.casefold()))
 
 
 def unsettled_count(connection: Connection) -> int:

@@ -29,7 +29,10 @@ _LEVELS = (
     "back_radius_3mm_mm",
 )
 _SIZES = {  # each with about its noise, below which it is not compressed
-    **{"cone_index_d": 0.05, "hoa_rms_um": 0.05, "i_s_d": 0.3, "kisa_pct": 1.0},
+    "cone_index_d": 0.05,
+    "hoa_rms_um": 0.05,
+    "i_s_d": 0.3,
+    "kisa_pct": 1.0,
     **dict.fromkeys(
         ("pi_1_uncapped", "pi_2_uncapped", "pi_3_uncapped", "sl", "ar_1", "ar_4"), 10.0
     ),

@@ -46,7 +46,10 @@ def analyze(
         from paci.reports.placido_figures import plot_exam, plot_summary
 
         only = formats.read(rows[0]["file"]) if len(rows) == 1 else None
-        save(plot_exam(only, rings) if only else plot_summary(rows), plot)
+        figure = plot_exam(only, rings) if only else plot_summary(rows)
+        if only:
+            figure.supxlabel(Path(rows[0]["file"]).name, y=0, fontsize=7, parse_math=False)
+        save(figure, plot)
     raise typer.Exit(1 if failures else 0)
 
 

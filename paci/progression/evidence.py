@@ -51,7 +51,7 @@ class Evidence:
     def __str__(self) -> str:
         unit, digits = self.measure.unit, self.measure.decimals
         return (
-            f"{self.measure.label} {self.change:+.{digits}f}{unit} "
+            f"{self.measure.label} {self.change:+z.{digits}f}{unit} "
             f"(noise limit {self.noise_limit:.{digits}f})"
         )
 

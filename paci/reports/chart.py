@@ -26,6 +26,7 @@ STATUSES = {  # each with a sign, so that colour is never the only signal
     "not_assessable": "?\xa0Cannot tell",
     "no_change": "✓\xa0No change",
     "baseline": "○\xa0Baseline",
+    "dismissed": "✕\xa0Flag dismissed",
 }
 _VIEWS = {
     "visits": "visit_results",
@@ -94,9 +95,21 @@ class EyeChart:
     change: list[Picture]
 
     @property
+    def status(self) -> str:
+        """A dismissed flag is not passed off as an eye that never changed."""
+        return "dismissed" if self.now["review"] == "dismissed" else str(self.now["status"])
+
+    @property
     def verdict(self) -> str:
-        agreed = " Confirmed by a clinician." if self.now["review"] == "confirmed" else ""
-        return f"{self.now['reason']}{agreed}"
+        sentences = [self.now["reason"].rstrip(".")]
+        if self.now["review"] == "confirmed":
+            sentences.append("Confirmed by a clinician")
+        for visit in {_key(x): x for x in (self.shown, self.visits[-1])}.values():
+            doubts = [x["retake_reason"] for x in self._scans_at(visit) if x["usable"]]
+            if any(doubts):
+                found = "; ".join(sorted(set(filter(None, doubts))))
+                sentences.append(f"A scan of {visit['visit_date']} is in doubt: {found}")
+        return f"{'. '.join(sentences)}."
 
     @property
     def shown(self) -> Row:
@@ -134,9 +147,9 @@ class EyeChart:
         rows = [
             (
                 measure.heading,
-                f"{row['change']:+.{measure.decimals}f}{' worse' * bool(row['crossed'])}",
+                f"{row['change']:+z.{measure.decimals}f}{' worse' * bool(row['crossed'])}",
                 f"{row['noise_limit']:.{measure.decimals}f}",
-                "{:+.{n}f} ({:+.{n}f} to {:+.{n}f})".format(
+                "{:+z.{n}f} ({:+z.{n}f} to {:+z.{n}f})".format(
                     row["rate_per_year"], row["rate_low"], row["rate_high"], n=measure.decimals
                 ),
             )
@@ -144,7 +157,7 @@ class EyeChart:
             if (row := found.get(measure.name))
         ]
         title = f"Evidence, {self.now['baseline_date']} to {self.now['status_date']}"
-        return Table(title, ("Measure", "Change", "Noise limit", "A year (95% interval)"), rows)
+        return Table(title, ("Measure", "Change", "Noise limit", "Per year (95% interval)"), rows)
 
     @property
     def rules_table(self) -> Table:
@@ -152,7 +165,7 @@ class EyeChart:
             (
                 f"{row['rule']}: {row['measure']}",
                 str(row["from_date"]),
-                f"{row['change_d']:+.2f}",
+                f"{row['change_d']:+z.2f}",
                 "Met" if row["met"] else "Not met",
             )
             for row in self._at_basis(self.rules)
@@ -173,6 +186,8 @@ class EyeChart:
     def facts(self) -> list[tuple[str, str]]:
         shown = self.shown
         facts = [("Measured", str(shown["visit_date"]))]
+        sees = "" if shown["thinnest_um"] else ", front surface only"
+        facts.append(("Device", f"{shown['device']}{sees}"))
         facts += [(x.label, f"{x.of(shown)} {x.unit}".strip()) for x in _known([shown])]
         if shown["diagnosis"]:
             facts.append(("Screening", f"{shown['diagnosis']}, by {shown['diagnosis_basis']}"))
@@ -180,10 +195,13 @@ class EyeChart:
 
     def exam_at(self, connection: Connection, visit: Row) -> Exam | None:
         """The visit's usable scan that saw the most."""
-        scans = [scan for scan in self.scans if _key(scan) == _key(visit) and scan["usable"]]
+        scans = [scan for scan in self._scans_at(visit) if scan["usable"]]
         scans.sort(key=lambda scan: -(scan["coverage"] or 0))
         needed = scans if visit["thinnest_um"] else scans[:1]  # another may have the thickness map
         return load_exam(connection, *(scan["exam_id"] for scan in needed))
+
+    def _scans_at(self, visit: Row) -> list[Row]:
+        return [scan for scan in self.scans if _key(scan) == _key(visit)]
 
     def _at_basis(self, rows: list[Row]) -> list[Row]:
         return [row for row in rows if _key(row) == (self.now["status_date"], self.now["device"])]

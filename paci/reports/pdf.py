@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
+from unicodedata import bidirectional
 from xml.sax.saxutils import escape
 
 import matplotlib
@@ -54,7 +55,7 @@ def pdf_report(chart: Chart) -> bytes:
         canvas.setFont(_REGULAR, 7)
         canvas.setFillColor(MUTED)
         canvas.drawString(_MARGIN, 8 * mm, NOTICE)
-        whose = f"{chart.patient['patient_id']} · page {document.page}"
+        whose = f"{_printable(chart.patient['patient_id'])} · page {document.page}"
         canvas.drawRightString(_MARGIN + _WIDTH, 8 * mm, whose)
 
     content = io.BytesIO()
@@ -72,10 +73,9 @@ def _summary(chart: Chart, side: str) -> list[Any]:
     )
     if not (eye := chart.eyes.get(side)):
         return [heading, _text("No scan of this eye.", colour=MUTED), facts]
-    status = eye.now["status"]
     return [
         heading,
-        _text(STATUSES[status], 11, _BOLD, _STATUS_COLOURS.get(status, MUTED)),
+        _text(STATUSES[eye.status], 11, _BOLD, _STATUS_COLOURS.get(eye.status, MUTED)),
         _text(eye.verdict),
         facts,
         *_pictures(eye.maps[:1] + eye.change, _COLUMN, 2),
@@ -88,7 +88,14 @@ def _summary(chart: Chart, side: str) -> list[Any]:
 def _text(text: str, points: float = 8.5, font: str = _REGULAR, colour: str = INK) -> Any:
     spacing = {"leading": points * 1.3, "spaceAfter": points / 2}
     style = ParagraphStyle("", fontName=font, fontSize=points, textColor=colour, **spacing)
-    return platypus.Paragraph(escape(text), style)
+    return platypus.Paragraph(escape(" ".join(map(_printable, text.split(" ")))), style)
+
+
+def _printable(word: str) -> str:
+    """A word that would come out as boxes, or backwards, says so instead."""
+    known = pdfmetrics.getFont(_REGULAR).face.charToGlyph
+    fits = (x.isspace() or (ord(x) in known and bidirectional(x) not in ("R", "AL")) for x in word)
+    return word if all(fits) else "[see the HTML report]"
 
 
 def _pictures(pictures: Sequence[Picture], width: float, across: int) -> list[Any]:

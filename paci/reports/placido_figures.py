@@ -19,6 +19,7 @@ from paci.indices.placido import (
     SUSPECT_GLPI,
     placido_indices,
 )
+from paci.progression.history import FLAGS
 from paci.reports.drawing import AMBER, BLUE, FONT_POINTS, GREEN, INK, MUTED, RED, over_dates, tidy
 from paci.reports.map_figures import map_kinds, plot_map
 
@@ -27,7 +28,7 @@ Rows = Sequence[Mapping[str, Any]]
 _COLOURS: dict[str, str] = dict(zip(DIAGNOSES, (GREEN, AMBER, RED), strict=True))
 _MARKERS = "osD^vP<>X"
 _MOST_FILES_NAMED = 20
-_LABEL_CHARACTERS = 28
+_LABEL_END = 20  # characters kept at each end of a long name
 
 
 def plot_exam(exam: Exam | Rings, rings: int = MAX_RINGS) -> Figure:
@@ -55,26 +56,29 @@ def plot_mires(mires: Rings) -> Figure:
 def plot_summary(rows: Rows) -> Figure:
     """Of the rows that `analyze` gives: the diagnoses, the worst files, and each index's spread."""
     indexed = [row for row in rows if row["glpi"] is not None]
-    figure = Figure(figsize=(13 if indexed else 8, 4.4), layout="constrained")
+    figure = Figure(figsize=(14 if indexed else 9, 4.4), layout="constrained")
     ratios = (3, 3.5, 5) if indexed else (3, 3.5)
     counts, files, *spread = figure.subplots(1, len(ratios), width_ratios=ratios)
 
-    found = Counter(row["diagnosis"] or "unscreened" for row in rows)
+    found = Counter(row["diagnosis"] or "none" for row in rows)
     names = [*DIAGNOSES, *(found.keys() - set(DIAGNOSES))]
     colours = [_COLOURS.get(name, MUTED) for name in names]
     counts.bar_label(counts.bar(names, [found[name] for name in names], color=colours))
     tidy(counts, f"{len(rows)} exams").set_yticks([])
 
     name, label = ("glpi", "GLPI") if len(indexed) == len(rows) else ("kmax_d", "Kmax, D")
-    worst = [row for row in rows if row[name] is not None][:_MOST_FILES_NAMED]
+    known = [row for row in rows if row[name] is not None]
+    worst = sorted(known, key=lambda row: -round(row[name], 6))[:_MOST_FILES_NAMED]
     colours = [_COLOURS.get(row["diagnosis"], MUTED) for row in worst]
     bars = files.barh(range(len(worst)), [row[name] for row in worst], color=colours)
     files.bar_label(bars, fmt="%.1f", padding=2, fontsize=FONT_POINTS)
     paths = ["/".join(PurePath(row["file"]).parts[-2:]) for row in worst]
-    labels = [f"…{x[-_LABEL_CHARACTERS:]}" if len(x) > _LABEL_CHARACTERS else x for x in paths]
+    labels = [
+        f"{x[:_LABEL_END]}…{x[-_LABEL_END:]}" if len(x) > 2 * _LABEL_END else x for x in paths
+    ]
     files.set_yticks(range(len(worst)), labels, parse_math=False)
     files.margins(x=0.15)
-    tidy(files, f"{label}, worst first").invert_yaxis()
+    tidy(files, f"{label}, highest first").invert_yaxis()
 
     for axes in spread:
         values = [[row[name] for row in indexed] for name in PRIMARY]
@@ -85,11 +89,13 @@ def plot_summary(rows: Rows) -> Figure:
 
 
 def plot_evolution(rows: Rows) -> Figure:
-    """Of the rows that `evolution` gives: GLPI, the primary indices and the steepest power."""
+    """Of the rows that `evolution` gives: the indices, and what else the device measured."""
     panels = {
         "GLPI": (("glpi",), 100.0),
         "Primary indices": (PRIMARY[:4], CAP),
         "Power, D": (("kmax_d", "k2_d"), None),
+        "Thinnest point, µm": (("thinnest_um",), None),
+        "Back radius, mm": (("back_radius_3mm_mm",), None),
     }
     known = {
         title: panel
@@ -113,6 +119,12 @@ def plot_evolution(rows: Rows) -> Figure:
         if top:
             _draw_bands(axes, top)
             _name_bands(axes)
+        for row in (row for row in rows if row["status"] in FLAGS):
+            axes.axvline(row["visit_date"], color=RED, linewidth=0.8, linestyle=":")
+            mark = axes.annotate(
+                row["status"], (row["visit_date"], 0.02), xycoords=("data", "axes fraction")
+            )
+            mark.set(rotation=90, ha="right", color=RED, size=FONT_POINTS - 1)
         over_dates(tidy(axes, title), [row["visit_date"] for row in rows])
     return figure
 

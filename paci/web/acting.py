@@ -10,6 +10,7 @@ from paci.archive.ledger import Ledger, correction, undo
 from paci.archive.vocabulary import COLUMNS
 from paci.errors import InvalidInput
 from paci.exam import Identity
+from paci.reports.chart import STATUSES
 from paci.spelling import DateOrder, parse_date, parse_eye, parse_patient_id
 from paci.web.signing_in import own_address
 from paci.web.site import Caller, Clinician
@@ -22,7 +23,11 @@ _MOST_CHANGES_TOLD = 5
 
 def _identity(ledger: Ledger, form: Caller) -> Identity:
     patient, eye, day = (form[name].strip() or None for name in ("patient_id", "eye", "date"))
-    return corrections.typed_identity(ledger, patient, eye, day)
+    known = corrections.KnownIds(ledger)
+    identity = corrections.typed_identity(ledger, patient, eye, day, known=known)
+    if patient and identity.patient_id not in known.exact and not form["is_new"]:
+        raise InvalidInput(f"no patient has the id {patient!r} yet: check it, or tick New patient")
+    return identity
 
 
 def _eye(form: Caller) -> tuple[str, str]:
@@ -89,6 +94,9 @@ def act(caller: Clinician, action: str) -> Response:
 
 
 def _done(caller: Caller, ledger: Ledger, message: str, address: str = "") -> Response:
-    changes = [f"{change}." for change in ledger.status_changes[:_MOST_CHANGES_TOLD]]
+    changes = [
+        f"{patient_id} {eye} is now: {STATUSES[status] if status else 'without scans'}."
+        for patient_id, eye, _, status in ledger.status_changes[:_MOST_CHANGES_TOLD]
+    ]
     told = " ".join([message, *changes]) if ledger.audit_id else "Nothing changed."
     return caller.go_to(own_address(address or caller["back"]), told, ledger.audit_id)

@@ -18,7 +18,7 @@ router = APIRouter()
 _TABS = {  # the label, and the actions under it
     "all": ("All", [*queries.TO_DO, "recall"]),
     "flags": ("New flags", ["review"]),
-    "rescan": ("To confirm", ["rescan"]),
+    "rescan": ("To rescan", ["rescan"]),
     "retake": ("To retake or check", ["retake", "check eye", "check series"]),
     "confirmed": ("Confirmed", ["confirmed"]),
     "overdue": ("Overdue", ["recall"]),

@@ -9,7 +9,7 @@ from matplotlib.image import imread
 from pypdf import PdfReader
 
 import paci
-from paci.archive import importing
+from paci.archive import corrections, importing
 from paci.reports.chart import load_chart
 from paci.reports.drawing import render
 from paci.reports.pdf import pdf_report
@@ -76,7 +76,7 @@ def test_plots_from_the_commands(new_clinic, tmp_path):
     for arguments, expected in {
         ("analyze", folder / f"{day(2)}_OD.txt"): ("Mires", "GLPI", "Irregular", "AR_5", "suspect"),
         ("analyze", folder): ("3 exams", f"P$1$_/{day(2)}"),
-        ("evolution", folder): ("GLPI", "PI_1", "Kmax", "2022"),
+        ("evolution", folder): ("GLPI", "PI_1", "Kmax", "2022", "progressing"),
     }.items():
         run(*arguments, "--plot", figure)
         assert [text for text in expected if text not in figure.read_text("utf-8")] == []
@@ -109,6 +109,24 @@ def test_the_report(new_clinic, tmp_path):
     assert set(re.findall(r'(?:src|href)="(\w+)', page)) == {"data"}
     clinic.run("report", "nobody", "--output", tmp_path / "none.pdf", code=1)
     assert not (tmp_path / "none.pdf").exists()
+
+
+def test_a_report_passes_off_no_doubt_as_all_clear(new_clinic):
+    clinic = new_clinic()
+    clinic.put_series("P1", "OD", [30, 45])
+    for name, content in pentacam_files(
+        Sitting(eye="OS", patient_id="P1", quality_error=1)
+    ).items():
+        clinic.put(name, content)
+    clinic.ingest()
+    clinic.correct(corrections.review_flag, "P1", "OD", "dismissed", "warpage")
+    clinic.correct(importing.enter, patient_id="P1", name="李 Nguyễn")
+    with clinic.archive.read() as connection:
+        report = PdfReader(io.BytesIO(pdf_report(load_chart(connection, "P1"))))
+    text = " ".join(report.pages[0].extract_text().split())
+    assert "No change" not in text
+    for expected in ("device warns", "CSO, front surface only", "[see the HTML report] Nguyễn"):
+        assert expected in text
 
 
 @needs_samples

@@ -34,14 +34,22 @@ def listed(response):
 
 def test_the_worklist_orders_filters_pages_and_searches(client, monkeypatch):
     born = date(date.today().year - 15, 1, 1)
-    client.submit("/do/enter", patient_id="P3", name="José Ñandú", birth_date=str(born))
-    everything = listed(client.get("/"))
-    assert everything[:3] == ["P1", "P2", "P3"]  # new flag, to confirm, then the youngest overdue
+    client.submit("/do/enter", patient_id="P3", name="José O'Ñandú", birth_date=str(born))
+    assert listed(client.get("/"))[:3] == [
+        "P1",
+        "P2",
+        "P3",
+    ]  # new flag, to confirm, then the youngest overdue
     assert listed(client.get("/?tab=rescan")) == ["P2"]
-    assert listed(client.get("/?children=1")) == ["P3"]
-    for typed in ("nandu JOSE", "p3", str(born)):
+    client.submit("/do/enter", patient_id="P1", birth_date="1990-01-01")
+    assert set(listed(client.get("/?children=1"))) == {"P2", "P3"}  # P2 may be a child
+    assert (
+        "after a scan" in client.submit("/do/enter", patient_id="P1", birth_date=str(day(1))).text
+    )
+    everything = listed(client.get("/"))
+    for typed in ("onandu JOSE", "p3", str(born), f"1 Jan {born.year}"):
         assert listed(found := client.search(typed)) == ["P3"]
-        assert typed.split()[0] not in str(found.url)
+        assert typed.split()[-1] not in str(found.url)
     assert "0 found" in words(client.search("%"))
     monkeypatch.setattr(paging, "ROWS_A_PAGE", 2)
     assert [x for n in (1, 2, 3) for x in listed(client.get(f"/?page={n}"))] == everything
@@ -116,7 +124,9 @@ def test_each_correction(client, clinic):
     do("exclude", exam_id=exam_id, note="blink")
     assert "No usable scan" in words(client.get(client.patient_address("P3")))
     do("include", exam_id=exam_id, note="fine after all")
-    do("move", exam_id=exam_id, patient_id="P4", eye="OS", date=str(day(1)))
+    moved = {"exam_id": exam_id, "patient_id": "P4", "eye": "OS", "date": str(day(1))}
+    assert "tick New patient" in client.submit("/do/move", **moved).text
+    do("move", **moved, is_new="on")
     assert (status("P3"), status("P4")) == ([], [("baseline", None)])
     address = client.patient_address("P4")
     do("merge", patient_id="P4", into_id="P1")

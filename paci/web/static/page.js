@@ -11,6 +11,7 @@ document.addEventListener("submit", async (event) => {
   const refusal = form.querySelector(".refusal");
   const focused = document.activeElement;
   form.inert = true;
+  document.querySelector(".said")?.remove();
   try {
     const answer = await fetch(event.submitter?.getAttribute("formaction") ?? form.action, {
       method: "POST",
@@ -24,6 +25,7 @@ document.addEventListener("submit", async (event) => {
   }
   refusal.hidden = form.inert = false;
   focused.focus();
+  refusal.scrollIntoView({ block: "nearest" });
 });
 
 function goTo(address) {
