@@ -3,10 +3,15 @@
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import TypeVar
 
+from paci.archive.workers import Pool
 from paci.settings import Settings
 
+from .cluster import DaskPool
 from .server import PrefectServer
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -29,3 +34,11 @@ def run_steps(name: str, steps: Mapping[str, Callable[[], object]]) -> None:
         if errors:
             raise errors[-1] from None
         raise
+
+
+def run_on_cluster(settings: Settings, address: str, name: str, work: Callable[[Pool], T]) -> T:
+    """As a flow of one step."""
+    pool, results = DaskPool(address), []
+    with prefect_for_a_command(settings), pool:
+        run_steps(name, {name: lambda: results.append(work(pool))})
+    return results[0]

@@ -4,13 +4,15 @@ import os
 
 from sqlalchemy.exc import DBAPIError
 
+from paci.errors import ServiceError
+
 
 class StepFailed(Exception):
     """The only error that leaves a task, since Prefect keeps what it is shown."""
 
 
 def harmless(error: BaseException) -> str:
-    if isinstance(error, StepFailed):
+    if isinstance(error, StepFailed | ServiceError):
         return str(error)
     if isinstance(error, DBAPIError):
         return (

@@ -15,16 +15,16 @@ from typing import Self
 
 from paci.archive import backup, digest, health, integrity, sources
 from paci.archive.database import Archive
-from paci.archive.intake import BATCH_FILES
-from paci.archive.reading import Found
 from paci.archive.service_lock import ServiceLock
-from paci.archive.workers import Workers
+from paci.archive.workers import LocalPool
 from paci.errors import ServiceError
 from paci.settings import Source
 
+from .cluster import DaskPool
 from .faults import StepFailed, harmless
 from .inbox import Inbox
 from .server import PrefectServer
+from .taking import Taking
 from .watcher import Watcher
 
 log = logging.getLogger("paci.service")
@@ -38,17 +38,27 @@ _SWEEP_SHARE = 0.05  # of the time, at most, goes to listing a source
 class Service:
     """Runs inside a `with` block. Setting `stop` also cuts its start short."""
 
-    def __init__(self, archive: Archive, watched: Sequence[Source], stop: threading.Event) -> None:
+    def __init__(
+        self,
+        archive: Archive,
+        watched: Sequence[Source],
+        stop: threading.Event,
+        dask: str | None = None,
+    ) -> None:
         self._sources = {source.path: source for source in watched}
         if any(inner.is_relative_to(outer) for inner, outer in permutations(self._sources, 2)):
             raise ServiceError("one watched folder lies inside another: watch only one of them")
         self._archive, self._stop = archive, stop
         self._inbox = Inbox()
+        self._taking = Taking(archive, self._inbox, DaskPool(dask) if dask else LocalPool(), stop)
         self._sweep_wanted = threading.Event()
         self._next_sweep: dict[int, float] = {}
         self._failing: dict[str, str] = {}
         self._swept = False
-        self.files_taken = 0
+
+    @property
+    def files_taken(self) -> int:
+        return self._taking.files_taken
 
     @property
     def is_idle(self) -> bool:
@@ -80,13 +90,9 @@ class Service:
         log.info("Stopped")
 
     def _start_parts(self, parts: ExitStack) -> None:
-        from .definitions import IngestFlow
         from .schedules import Job, Scheduler
 
         archive, times = self._archive, self._archive.settings.schedule
-        workers = parts.enter_context(Workers())
-        workers.warm_up()
-        self._ingest = IngestFlow(archive, workers)
         self._folders = {sources.register(archive, s): path for path, s in self._sources.items()}
         self._watchers = [
             Watcher(source_id, folder, archive.settings.home, self._inbox, self._sweep_wanted.set)
@@ -95,14 +101,15 @@ class Service:
         for watcher in self._watchers:
             parts.callback(watcher.stop)
         place = os.fsencode(f"{socket.gethostname()}{archive.settings.home}")
-        self._tag = f"paci-{hashlib.sha256(place).hexdigest()[:8]}"
+        tag = f"paci-{hashlib.sha256(place).hexdigest()[:8]}"
+        parts.enter_context(self._taking.running(tag))
         jobs = [
             Job("sweep", self._sweep, timedelta(seconds=times.sweep_seconds)),
             Job("backup", partial(backup.nightly, archive), times.backup_at),
             Job("verify", self._verify, times.verify_at),
             Job("digest", self._digest, times.digest_at),
         ]
-        self._scheduler = Scheduler(jobs, self._tag, self._record_job)
+        self._scheduler = Scheduler(jobs, tag, self._record_job)
         if not self._prefect.wait_until_up(self._stop):
             return
         self._scheduler.deploy()
@@ -113,8 +120,8 @@ class Service:
         self._repeat("Watching", self._keep_watchers, _TICK_SECONDS)
         self._repeat("Scheduling", self._keep_schedules, min(_POLL_SECONDS, times.sweep_seconds))
         self._repeat("Recording health", self._record_health, _POLL_SECONDS)
-        self._batch_files = BATCH_FILES
-        parts.callback(self._repeat("Taking in", self._take_batch, 0).join, 10)
+        parts.callback(self._repeat("Taking in", self._taking.take_arrivals, 0).join, 10)
+        parts.callback(self._repeat("The back-fill", self._taking.back_fill, 0).join, 10)
 
     def _repeat(
         self, name: str, step: Callable[[], None], pause_seconds: float
@@ -141,29 +148,6 @@ class Service:
             if self._failing.pop(name, None):
                 log.info("%s works again", name)
 
-    def _take_batch(self) -> None:
-        from prefect import tags
-
-        batch: list[Found] = []
-        while not batch and not self._stop.is_set():
-            batch = self._inbox.take(self._batch_files, _TICK_SECONDS / 2)
-        if not batch:
-            return
-        try:
-            with tags(self._tag):
-                states, waiting = self._ingest(batch)
-        except Exception:
-            # Start again from single files, so that one that cannot be stored holds up no other.
-            self._inbox.add_backlog(batch)
-            self._batch_files = 1
-            raise
-        self._batch_files = min(BATCH_FILES, self._batch_files * 4)
-        # What cannot even be opened is left to the sweep.
-        self._inbox.add([reading.found for reading in waiting if reading.sha256], _TICK_SECONDS)
-        if settled := {state: n for state, n in states.items() if state != "waiting"}:
-            self.files_taken += sum(settled.values())
-            log.info("Files: %s", ", ".join(f"{n} {state}" for state, n in settled.items()))
-
     def _keep_watchers(self) -> None:
         for watcher in self._watchers:
             if watcher.keep_watching():
@@ -176,7 +160,7 @@ class Service:
     def _sweep(self) -> None:
         for source_id, folder in self._folders.items():
             if (began := time.monotonic()) >= self._next_sweep.get(source_id, 0):
-                self._inbox.add_backlog(sources.sweep(self._archive, source_id, folder).changed)
+                self._inbox.add_swept(sources.sweep(self._archive, source_id, folder).changed)
                 self._next_sweep[source_id] = began + (time.monotonic() - began) / _SWEEP_SHARE
         self._swept = True
 
@@ -194,7 +178,7 @@ class Service:
 
     def _record_health(self) -> None:
         self._lock.keep()
-        health.record_service(self._archive, len(self._inbox), dict(self._failing))
+        health.record_service(self._archive, self._taking.backlog(), dict(self._failing))
 
     def _keep_schedules(self) -> None:
         if "Scheduling" in self._failing or self._prefect.has_exited:

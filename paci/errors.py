@@ -22,4 +22,4 @@ class ArchiveError(PaciError):
 
 
 class ServiceError(PaciError):
-    """The service cannot start or go on."""
+    """The service cannot start or go on. Its text names no patient, so it may be logged."""

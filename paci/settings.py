@@ -3,8 +3,9 @@
 import os
 import re
 import tomllib
+from contextlib import suppress
 from datetime import time
-from ipaddress import IPv4Address
+from ipaddress import IPv4Address, ip_address
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -170,6 +171,12 @@ class Settings(_Section):
         folder = folder.resolve()
         holders = [source for source in self.source if folder.is_relative_to(source.path)]
         return max(holders, key=lambda source: source.path, default=Source(path=folder))
+
+
+def is_loopback(host: str | None) -> bool:
+    with suppress(ValueError):
+        return host == "localhost" or ip_address(host or "").is_loopback
+    return False
 
 
 def load_settings(home: Path | None = None) -> Settings:

@@ -12,12 +12,13 @@ from pathlib import Path
 import pytest
 
 from paci import formats
-from paci.archive import sources
+from paci.archive import recomputing, sources
 from paci.archive.database import Archive
 from paci.archive.ledger import correction
 from paci.archive.queries import run_sql
 from paci.archive.reading import read_file
 from paci.archive.storing import store
+from paci.archive.workers import LocalPool
 from paci.indices.results import measure
 from paci.output import plain
 from paci.progression.history import Scan
@@ -138,6 +139,11 @@ class Clinic:
         source_id = sources.register(self.archive, self.archive.settings.source_at(folder))
         changed = sources.sweep(self.archive, source_id, folder).changed
         return store(self.archive, [read_file(found) for found in changed])
+
+    def recompute(self):
+        with LocalPool(1) as pool:
+            file_ids = recomputing.stored_files(self.archive)
+            return recomputing.recompute(self.archive, "tester", file_ids, pool)
 
     def correct(self, action, *arguments, **options):
         with correction(self.archive, "tester", action.__name__) as ledger:

@@ -45,14 +45,17 @@ def begin_serving(archive: Archive, source_ids: list[int]) -> list[str]:
     with archive.write() as connection:
         known = _service(connection)
         since = known.get("since", rows.now().isoformat())
-        _save(connection, {"since": since, "sources": source_ids, "backlog": 0, "failing": {}})
+        _save(
+            connection,
+            {"since": since, "sources": source_ids, "backlog": "starting", "failing": {}},
+        )
         runs = _job_runs(connection)
     last = {job: runs[job].finished_at for job in runs if not runs[job].problem}
     first = datetime.fromisoformat(since)
     return [job for job in DAILY_JOBS if rows.now() - last.get(job, first) > timedelta(days=1)]
 
 
-def record_service(archive: Archive, backlog: int, failing: dict[str, str]) -> None:
+def record_service(archive: Archive, backlog: str, failing: dict[str, str]) -> None:
     with archive.write() as connection:
         known = _service(connection)
         if (updated := known | {"backlog": backlog, "failing": failing}) != known:
@@ -100,7 +103,7 @@ def _check_service(service: dict[str, Any], running: bool) -> Check:
         problem = "it is not running, so no new file is taken in" if service else None
         return Check("service", "service", "stopped" if service else "never started", None, problem)
     faults = "; ".join(f"{name}: {fault}" for name, fault in service.get("failing", {}).items())
-    detail = f"running, with a backlog of {service.get('backlog', 0)} files"
+    detail = f"running, {service.get('backlog', 'starting')}"
     return Check("service", "service", detail, None, faults or None)
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from paci.archive.database import Archive
 from paci.archive.reading import Found, Reading
 from paci.archive.storing import store
-from paci.archive.workers import Workers
+from paci.archive.workers import Pool, one_ahead, start_reading
 
 BATCH_FILES = 200
 _BATCH_BYTES = 100_000_000
@@ -21,6 +21,13 @@ class Settling:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._first_seen: dict[str, tuple[Found, float]] = {}
+
+    def store(
+        self, archive: Archive, readings: list[Reading]
+    ) -> tuple[Counter[str], list[Reading]]:
+        """Returns the count of each state, and the readings of files to look at again."""
+        settled = [self.apply(reading) for reading in readings]
+        return store(archive, settled), [x for x in settled if x.state == "waiting"]
 
     def apply(self, reading: Reading) -> Reading:
         found = reading.found
@@ -49,39 +56,26 @@ def batches(files: Iterable[Found], most: int = BATCH_FILES) -> Iterator[list[Fo
 
 
 def ingest(
-    archive: Archive, files: Sequence[Found], advance: Callable[[int], None] = lambda files: None
+    archive: Archive,
+    files: Sequence[Found],
+    pool: Pool,
+    advance: Callable[[int], None] = lambda files: None,
 ) -> Counter[str]:
     """Take in the files and count their states. `advance` is told as files are done."""
-    if not files:
-        return Counter()
     settling = Settling(_INGEST_SETTLE_SECONDS)
     states: Counter[str] = Counter()
 
-    def take(files: Sequence[Found], workers: Workers) -> list[Found]:
+    def take(files: Sequence[Found]) -> list[Found]:
         waiting = []
-        for readings in _read_ahead(workers, files):
-            settled = [settling.apply(reading) for reading in readings]
-            states.update(store(archive, settled))
-            unfinished = [reading.found for reading in settled if reading.state == "waiting"]
-            waiting += unfinished
-            advance(len(settled) - len(unfinished))
+        for readings in one_ahead(start_reading(pool, batch) for batch in batches(files)):
+            stored, unfinished = settling.store(archive, readings)
+            states.update(stored)
+            waiting += [reading.found for reading in unfinished]
+            advance(len(readings) - len(unfinished))
         return waiting
 
-    with Workers() as workers:
-        if waiting := take(files, workers):
-            time.sleep(_INGEST_SETTLE_SECONDS)
-            del states["waiting"]
-            advance(len(take(waiting, workers)))
+    if waiting := take(files):
+        time.sleep(_INGEST_SETTLE_SECONDS)
+        del states["waiting"]
+        advance(len(take(waiting)))
     return states
-
-
-def _read_ahead(workers: Workers, files: Sequence[Found]) -> Iterator[list[Reading]]:
-    """Each batch's readings, while the next batch is already being read."""
-    pending = None
-    for batch in batches(files):
-        started = workers.start(batch)
-        if pending:
-            yield pending()
-        pending = started
-    if pending:
-        yield pending()

@@ -30,6 +30,11 @@ class Found(NamedTuple):
         return file_tombstone(self.name, self.size_bytes, self.mtime_ns)
 
 
+class Fetched(NamedTuple):
+    found: Found
+    content: bytes
+
+
 class Measured(NamedTuple):
     part: str
     labels: dict[str, str]
@@ -58,6 +63,11 @@ def file_tombstone(name: str, size_bytes: int, mtime_ns: int) -> str:
 
 
 def read_file(found: Found) -> Reading:
+    return examine(fetch(found))
+
+
+def fetch(found: Found) -> Reading | Fetched:
+    """The file's bytes, or why there are none."""
     path = Path(found.path)
     try:
         before = path.lstat()
@@ -76,6 +86,14 @@ def read_file(found: Found) -> Reading:
         return Reading(found, "rejected", str(error))
     if (after.st_size, after.st_mtime_ns) != (len(content), found.mtime_ns):
         return Reading(found, "waiting", "it is still being written")
+    return Fetched(found, content)
+
+
+def examine(fetched: Reading | Fetched) -> Reading:
+    """It touches no disk, so it runs on any machine."""
+    if isinstance(fetched, Reading):
+        return fetched
+    found, content = fetched
     exams, reason = measure_content(content)
     original = packing.sha256(content), packing.compress(content)
     return Reading(found, "rejected" if reason else "read", reason, *original, exams)

@@ -8,13 +8,14 @@ from sqlalchemy import Connection, select
 from paci.archive import audit, packing, rows
 from paci.archive import tables as t
 from paci.archive.database import Archive
+from paci.archive.intake import BATCH_FILES
 from paci.archive.placing import conclude
 from paci.archive.queries import Row
 from paci.archive.reading import Measured, measure_content
 from paci.archive.storing import add_exams
-from paci.archive.workers import new_pool
+from paci.archive.workers import FILES_A_JOB, Pool, one_ahead
 
-_FILES_AT_ONCE = 200
+_ORIGINALS = select(t.files.c.id, t.originals).join(t.originals)
 _VISIT = ("patient_id", "eye", "visit_date", "device")
 
 
@@ -25,23 +26,27 @@ def stored_files(archive: Archive) -> list[int]:
 
 
 def recompute(
-    archive: Archive, by: str, file_ids: list[int], advance: Callable[[int], None] = lambda n: None
+    archive: Archive,
+    by: str,
+    file_ids: list[int],
+    pool: Pool,
+    advance: Callable[[int], None] = lambda files: None,
 ) -> list[Row]:
     """Returns each visit whose status changed. Rejected files are tried again too."""
     with archive.read() as connection:
         before = _statuses(connection)
-    contents = select(t.files.c.id, t.originals).join(t.originals)
-    with new_pool() as pool:
-        for chunk in rows.chunks(file_ids, _FILES_AT_ONCE):
-            with archive.read() as connection:
-                stored = rows.fetch(connection, contents, t.files.c.id, chunk)
-            measured = pool.map(
-                _measure, [(row["content"], row["sha256"]) for row in stored], chunksize=20
-            )
-            by_file = dict(zip([row["id"] for row in stored], measured, strict=True))
-            with archive.write() as connection:
-                _replace_results(connection, by_file)
-            advance(len(chunk))
+
+    def start(chunk: list[int]) -> Callable[[], dict[int, list[Measured]]]:
+        with archive.read() as connection:
+            stored = rows.fetch(connection, _ORIGINALS, t.files.c.id, chunk)
+        originals = ((row["id"], row["content"], row["sha256"]) for row in stored)
+        jobs = [pool.submit(_measure, part) for part in rows.chunks(originals, FILES_A_JOB)]
+        return lambda: dict(pair for job in jobs for pair in pool.result(job))
+
+    for by_file in one_ahead(map(start, rows.chunks(file_ids, BATCH_FILES))):
+        with archive.write() as connection:
+            _replace_results(connection, by_file)
+        advance(len(by_file))
     with archive.write() as connection:
         changed = [
             (dict(zip(_VISIT, key, strict=True)), was, became)
@@ -55,8 +60,9 @@ def recompute(
     return [visit | {"before": was, "after": became} for visit, was, became in changed]
 
 
-def _measure(original: tuple[bytes, str]) -> list[Measured]:
-    return measure_content(packing.decompress(*original))[0]
+def _measure(original: tuple[int, bytes, str]) -> tuple[int, list[Measured]]:
+    file_id, stored, sha256 = original
+    return file_id, measure_content(packing.decompress(stored, sha256))[0]
 
 
 def _replace_results(connection: Connection, by_file: dict[int, list[Measured]]) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
@@ -18,6 +19,8 @@ from paci.errors import InvalidInput
 from paci.folders import walk
 from paci.identify import identify
 from paci.settings import Source
+
+_DAY_NS = 86_400 * 10**9
 
 
 class Swept(NamedTuple):
@@ -110,7 +113,10 @@ def sweep(archive: Archive, source_id: int, folder: Path) -> Swept:
         rows.update(connection, t.sources, [swept])
         if listed and not errors:  # an empty folder may be a share that has come unmounted
             _forget_missing(connection, source_id, prefix, listed)
-    return Swept(sorted(changed.values()), len(listed) - len(changed), errors)
+    # Today's files first. Within each part a patient's files stay together, to be assessed once.
+    recent_ns = time.time_ns() - _DAY_NS
+    in_order = sorted(changed.values(), key=lambda found: (found.mtime_ns < recent_ns, found.path))
+    return Swept(in_order, len(listed) - len(changed), errors)
 
 
 def _forget_missing(

@@ -4,84 +4,130 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
-from typing import Self
+from typing import Any, Self, TypeVar
 
-from paci.archive.reading import Found, Reading, read_file
+from paci.archive.reading import Found, Reading, examine, fetch, read_file
 from paci.archive.rows import chunks
 
-_FILES_A_JOB = 20
+T = TypeVar("T")
+FILES_A_JOB = 20
 _ATTEMPTS_ALONE = 3
 _TIMEOUT_SECONDS = 120
 
-Read = Callable[[Found], Reading]
 
+class Pool(ABC):
+    """Somewhere to run jobs. It starts at its first job, and again after `stop`."""
 
-class Workers:
-    def __init__(self, read: Read = read_file) -> None:
-        self._read = read
-        self._pool = new_pool()
+    sees_files: bool
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop_pool()
+        self.stop()
 
-    def start(self, batch: Sequence[Found]) -> Callable[[], list[Reading]]:
-        """Begin reading. Call what is returned to wait for the readings."""
-        jobs = [(files, self._submit(files)) for files in chunks(batch, _FILES_A_JOB)]
-        return lambda: [reading for files, job in jobs for reading in self._collect(files, job)]
+    @abstractmethod
+    def submit(self, work: Callable[[Any], T], items: list[Any]) -> Future[list[T]]: ...
 
-    def warm_up(self) -> None:
-        """So that the first file does not wait for a process to start."""
-        self._submit([])
+    @abstractmethod
+    def stop(self) -> None:
+        """Jobs write nothing, so dropping them loses nothing."""
 
-    def _submit(self, files: list[Found]) -> Future[list[Reading]]:
-        try:
-            return self._pool.submit(_read_all, self._read, files)
-        except BrokenExecutor:
-            self._renew_pool()
-            return self._pool.submit(_read_all, self._read, files)
+    def result(self, job: Future[list[T]]) -> list[T]:
+        return job.result(_TIMEOUT_SECONDS)
 
-    def _collect(self, files: list[Found], job: Future[list[Reading]]) -> list[Reading]:
-        try:
-            return job.result(_TIMEOUT_SECONDS)
-        except Exception:
-            return [self._read_alone(found) for found in files]
+    def check(self) -> None:
+        """Raises unless a job with no file in it is done."""
+        self.result(self.submit(examine, []))
 
-    def _read_alone(self, found: Found) -> Reading:
-        for _ in range(_ATTEMPTS_ALONE):
+
+class LocalPool(Pool):
+    """With `processes` unset it takes every core, but yields them to whatever else runs."""
+
+    sees_files = True
+
+    def __init__(self, processes: int | None = None) -> None:
+        self._processes = processes
+        self._executor: ProcessPoolExecutor | None = None
+
+    def submit(self, work: Callable[[Any], T], items: list[Any]) -> Future[list[T]]:
+        if self._executor:
             try:
-                return self._submit([found]).result(_TIMEOUT_SECONDS)[0]
-            except (TimeoutError, MemoryError):
-                self._renew_pool()
-                return Reading(found, "waiting", "reading it ran out of time or memory")
-            except Exception as error:
-                fault = type(error).__name__
-        # The file is to blame only if a reader that is given no file lives.
-        self._submit([]).result(_TIMEOUT_SECONDS)
-        return Reading(found, "rejected", f"it stopped its reader every time ({fault})")
+                return self._executor.submit(run_job, work, items)
+            except BrokenExecutor:
+                self.stop()
+        context = multiprocessing.get_context("spawn")
+        self._executor = ProcessPoolExecutor(
+            self._processes, context, _attach, (not self._processes,)
+        )
+        return self._executor.submit(run_job, work, items)
 
-    def _renew_pool(self) -> None:
-        self._stop_pool()
-        self._pool = new_pool()
-
-    def _stop_pool(self) -> None:
-        # Readers write nothing, so killing them loses nothing. Python 3.14 has a public call.
-        for process in list((self._pool._processes or {}).values()):
-            process.kill()
-        self._pool.shutdown()
+    def stop(self) -> None:
+        executor, self._executor = self._executor, None
+        if executor:
+            # Python 3.14 has a public call for this.
+            for process in list((executor._processes or {}).values()):
+                process.kill()
+            executor.shutdown()
 
 
-def new_pool() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn"), initializer=_attach)
+def run_job(work: Callable[[Any], T], items: list[Any]) -> list[T]:
+    return [work(item) for item in items]
 
 
-def _attach() -> None:
+def start_reading(pool: Pool, batch: Sequence[Found]) -> Callable[[], list[Reading]]:
+    """Call what is returned to wait for the readings."""
+    jobs = [(files, _submit(pool, files)) for files in chunks(batch, FILES_A_JOB)]
+    return lambda: [reading for files, job in jobs for reading in _collect(pool, files, job)]
+
+
+def one_ahead(started: Iterable[Callable[[], T]]) -> Iterator[T]:
+    """Each batch's results, once the next batch is under way."""
+    pending = None
+    for wait in started:
+        if pending:
+            yield pending()
+        pending = wait
+    if pending:
+        yield pending()
+
+
+def _submit(pool: Pool, files: list[Found]) -> Future[list[Reading]]:
+    if pool.sees_files:
+        return pool.submit(read_file, files)
+    return pool.submit(examine, [fetch(found) for found in files])
+
+
+def _collect(pool: Pool, files: list[Found], job: Future[list[Reading]]) -> list[Reading]:
+    try:
+        return pool.result(job)
+    except Exception:
+        return [_read_alone(pool, found) for found in files]
+
+
+def _read_alone(pool: Pool, found: Found) -> Reading:
+    for _ in range(_ATTEMPTS_ALONE):
+        try:
+            return pool.result(_submit(pool, [found]))[0]
+        except (TimeoutError, MemoryError):
+            pool.stop()
+            reading = Reading(found, "waiting", "reading it ran out of time or memory")
+            break
+        except Exception as error:
+            fault = type(error).__name__
+            reading = Reading(found, "rejected", f"it stopped its reader every time ({fault})")
+    pool.check()  # or the file is not to blame
+    return reading
+
+
+def _attach(yields: bool) -> None:
     """Leave Ctrl-C to the parent, and end when it does, however it ends."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if yields and hasattr(os, "nice"):
+        os.nice(10)
 
     def end_with_parent() -> None:
         parent = multiprocessing.parent_process()
@@ -90,7 +136,3 @@ def _attach() -> None:
         os._exit(0)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
-
-
-def _read_all(read: Read, files: list[Found]) -> list[Reading]:
-    return [read(found) for found in files]

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from paci.cli.common import Format, Home, open_archive, progress_bar
+from paci.cli.common import Dask, Format, Home, on_workers, open_archive, progress_bar
 from paci.cli.printing import describe, say, show
 from paci.folders import check_folders
 
@@ -23,6 +24,7 @@ def ingest(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List what would happen, and store nothing.")
     ] = False,
+    dask: Dask = None,
     how: Format = "table",
     home: Home = None,
 ) -> None:
@@ -39,26 +41,27 @@ def ingest(
     check_folders(chosen)
     with ExitStack() as stack:
         archive = stack.enter_context(Rehearsal(settings) if dry_run else open_archive(home))
-        states: Counter[str] = Counter()
-        errors, taken = [], set()
-        for folder in chosen:
-            swept = sources.sweep(
-                archive, sources.register(archive, settings.source_at(folder)), folder
-            )
-            with progress_bar("Taking in", len(swept.changed)) as advance:
-                states += intake.ingest(archive, swept.changed, advance)
-            states["unchanged"] += swept.unchanged
-            errors += swept.errors
-            taken |= {found.name for found in swept.changed}
+        swept = [
+            sources.sweep(archive, sources.register(archive, settings.source_at(folder)), folder)
+            for folder in chosen
+        ]
+        changed = list({found.path: found for one in swept for found in one.changed}.values())
+        states = Counter(unchanged=sum(one.unchanged for one in swept))
+        if changed:
+            with progress_bar("Taking in", len(changed)) as advance:
+                take = partial(intake.ingest, archive, changed, advance=advance)
+                states.update(on_workers(archive, dask, "ingest", take))
         if dry_run:
             with archive.read() as connection:
                 listed = select_rows(connection, _PLAN)
+            taken = {found.name for found in changed}
             show([row for row in listed if row["path"] in taken], how)
             say(f"Nothing was stored. It would be: {_summary(states)}.")
         else:
             show([{state: states[state] for state in _STATES}], how)
             if states["held"] or states["rejected"]:
                 say(f"{_summary(states)}. `paci review` gives the reasons.")
+    errors = [error for one in swept for error in one.errors]
     for error in errors:
         say(f"Error: {describe(error)}")
     raise typer.Exit(1 if errors else 0)

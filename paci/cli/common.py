@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 import typer
 
@@ -14,7 +14,9 @@ from paci.errors import ArchiveError
 
 if TYPE_CHECKING:
     from paci.archive.database import Archive
+    from paci.archive.workers import Pool
 
+T = TypeVar("T")
 _TELL_SECONDS = 30
 FormatName = Literal["table", "csv", "json"]
 Format = Annotated[FormatName, typer.Option("--format", case_sensitive=False, help="How to print.")]
@@ -28,6 +30,10 @@ Order = Annotated[
 ]
 Plot = Annotated[
     Path | None, typer.Option("--plot", help="Also draw a figure, to a .png, .svg or .pdf file.")
+]
+Dask = Annotated[
+    str | None,
+    typer.Option("--dask", metavar="ADDRESS", help="Measure on this Dask scheduler's workers."),
 ]
 By = Annotated[str | None, typer.Option("--by", help="Who, for the audit. Default: your login.")]
 
@@ -62,6 +68,18 @@ def open_archive(home: Path | None, *, must_exist: bool = False) -> "Archive":
     if must_exist and not has_database(settings):
         raise ArchiveError(f"there is no archive in {settings.home}: check --home or PACI_HOME")
     return Archive.open(settings)
+
+
+def on_workers(archive: "Archive", dask: str | None, name: str, work: Callable[["Pool"], T]) -> T:
+    """On this machine's cores, with no server, or as a flow on a Dask cluster."""
+    if dask:
+        from paci.flows import run_on_cluster
+
+        return run_on_cluster(archive.settings, dask, name, work)
+    from paci.archive.workers import LocalPool
+
+    with LocalPool() as pool:
+        return work(pool)
 
 
 @contextmanager

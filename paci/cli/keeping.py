@@ -1,12 +1,13 @@
 """Looking after the archive: health, calibration, recomputing, backups, exports and erasure."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from paci.cli.common import By, Format, Home, open_archive, progress_bar, who
+from paci.cli.common import By, Dask, Format, Home, on_workers, open_archive, progress_bar, who
 from paci.cli.correcting import correcting
 from paci.cli.printing import say, show
 
@@ -48,14 +49,15 @@ def calibrate(
 
 
 @app.command()
-def recompute(how: Format = "table", by: By = None, home: Home = None) -> None:
+def recompute(dask: Dask = None, how: Format = "table", by: By = None, home: Home = None) -> None:
     """Redo all results from the originals, and list each status that changed."""
     from paci.archive import recomputing
 
     with open_archive(home) as archive:
         file_ids = recomputing.stored_files(archive)
         with progress_bar("Recomputing", len(file_ids)) as advance:
-            changed = recomputing.recompute(archive, who(by), file_ids, advance)
+            redo = partial(recomputing.recompute, archive, who(by), file_ids, advance=advance)
+            changed = on_workers(archive, dask, "recompute", redo)
     show(changed, how)
     say(f"Files recomputed: {len(file_ids)}. Statuses changed: {len(changed)}.")
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from paci.cli.asking import show_worklist
-from paci.cli.common import Home, open_archive
+from paci.cli.common import Dask, Home, open_archive
 from paci.cli.printing import say
 from paci.folders import check_folders
 
@@ -34,6 +34,7 @@ def serve(
         list[Path] | None, typer.Argument(help="Folders to watch, besides those in paci.toml.")
     ] = None,
     port: Port = None,
+    dask: Dask = None,
     home: Home = None,
 ) -> None:
     """Watch export folders, run the schedules and serve the page, until stopped."""
@@ -45,7 +46,7 @@ def serve(
         sources = [*archive.settings.source, *map(archive.settings.source_at, folders or [])]
         if not sources:
             raise typer.BadParameter("name a folder, or list a [[source]] in paci.toml")
-        with Page(archive, port) as page, Service(archive, sources, stop) as service:
+        with Page(archive, port) as page, Service(archive, sources, stop, dask) as service:
             if not stop.is_set():
                 page.start(service)
                 if link := page.setup_link():

@@ -2,8 +2,6 @@
 
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from ipaddress import ip_address
 from urllib.parse import urlencode, urlsplit
 
 from fastapi import FastAPI, Request
@@ -14,6 +12,7 @@ from starlette.exceptions import HTTPException
 
 from paci.errors import PaciError
 from paci.reports.html import STYLE
+from paci.settings import is_loopback
 from paci.web import acting, files, overseeing, patients, signing_in, worklist
 from paci.web.site import Caller, Site
 
@@ -61,9 +60,9 @@ def _refusal(request: Request) -> tuple[str, int] | None:
     host = request.headers.get("host", "")
     # Another name that resolves here is someone else's site, reading through a user's browser.
     name = request.url.hostname
-    if not (name and (name in ("localhost", public.hostname) or _is_loopback(name))):
+    if not (name and name == public.hostname) and not is_loopback(name):
         return "This is not the page's address: see url under [page] in paci.toml.", 400
-    if request.url.scheme != "https" and not (request.client and _is_loopback(request.client.host)):
+    if request.url.scheme != "https" and not (request.client and is_loopback(request.client.host)):
         return "Beyond loopback the page needs TLS. A proxy must send X-Forwarded-Proto.", 403
     if request.method == "POST":
         own = (f"{request.url.scheme}://{host}", f"https://{public.netloc}")
@@ -71,12 +70,6 @@ def _refusal(request: Request) -> tuple[str, int] | None:
         if foreign or request.headers.get("sec-fetch-site", "same-origin") != "same-origin":
             return "The form came from another site.", 403
     return None
-
-
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ip_address(host).is_loopback
-    return False
 
 
 def _explain(request: Request, error: Exception) -> Response:

@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
-from paci.archive import audit, calibrating, importing, ledger, recomputing
+from paci.archive import audit, calibrating, importing, ledger
 from paci.archive import corrections as c
 from paci.errors import InvalidInput
 from paci.exam import Identity
@@ -121,9 +121,7 @@ def test_recompute_restores_results_keeps_corrections_and_lists_changes(clinic):
     with clinic.archive.write() as connection:  # as an older method might have left it
         connection.execute(text("UPDATE results SET kmax_d = 0"))
         connection.execute(text("UPDATE visits SET status = 'no_change' WHERE status = 'possible'"))
-    changed = recomputing.recompute(
-        clinic.archive, "tester", recomputing.stored_files(clinic.archive)
-    )
+    changed = clinic.recompute()
     assert [(row["visit_date"], row["before"], row["after"]) for row in changed] == [
         (day(1), "no_change", "possible")
     ]

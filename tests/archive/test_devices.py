@@ -7,7 +7,7 @@ from datetime import date, datetime, time
 
 import pytest
 
-from paci.archive import corrections, erasing, importing, ledger, people, recomputing
+from paci.archive import corrections, erasing, importing, ledger, people
 from paci.archive.integrity import verify
 from paci.errors import InvalidInput
 from paci.exam import Identity
@@ -42,7 +42,7 @@ def test_siblings_in_any_order_and_both_formats_are_one_exam(new_clinic, new_url
     for name, content in files:
         by_turns.put(name, content)
         by_turns.ingest()
-    recomputing.recompute(at_once.archive, "tester", recomputing.stored_files(at_once.archive))
+    at_once.recompute()
     assert by_turns.views() == at_once.views()
     assert by_turns.rows(
         "SELECT scans, thinnest_um, back_radius_3mm_mm > 6 FROM visit_results"
