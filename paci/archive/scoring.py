@@ -62,6 +62,11 @@ def exam_features(results: Sequence[Any], grey_scale: float) -> Floats:
     )
 
 
+def device_kind(device: str) -> str:
+    """The make, without a serial number."""
+    return device.split()[0]
+
+
 def is_complete(features: Floats) -> np.ndarray:
     return np.asarray(np.isnan(features).mean(axis=1) <= MOST_MISSING)
 
@@ -71,7 +76,10 @@ def score(connection: Connection, exam_ids: Collection[str]) -> None:
     if not exam_ids or not (active := active_model(connection)):
         return
     rows.delete(connection, t.scores.c.exam_id, exam_ids)
-    if not (results := rows.lookup(connection, t.results.c.exam_id, exam_ids)):
+    results = rows.lookup(connection, t.results.c.exam_id, exam_ids)
+    if not (
+        results := [x for x in results if device_kind(x["device"]) == active.summary["device"]]
+    ):
         return
     features = exam_features(results, active.grey_scale)[:, active.columns]
     places = active.model.place(features)
@@ -135,5 +143,7 @@ def similar_eyes(connection: Connection, scan: Row) -> list[Row]:
             connection, f"SELECT status, last_visit, visits FROM eye_status {own}", **key
         )
         treated = f"SELECT * FROM eye_treatments {own} AND NOT planned ORDER BY treatment_date"
+        diagnosed = f"SELECT diagnosis FROM eye_diagnoses {own} ORDER BY diagnosis_date NULLS FIRST"
+        row |= {"diagnosis": None, **[{}, *select_rows(connection, diagnosed, **key)][-1]}
         row |= now | {"treatments": select_rows(connection, treated, **key)}
     return similar

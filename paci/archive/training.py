@@ -11,7 +11,7 @@ from paci.archive import audit, rows
 from paci.archive import tables as t
 from paci.archive.database import Archive
 from paci.archive.queries import Row, select_rows
-from paci.archive.scoring import MOST_MISSING, exam_features, is_complete
+from paci.archive.scoring import MOST_MISSING, device_kind, exam_features, is_complete
 from paci.cadx.corneal import FEATURES_VERSION, GREY_SCALE, NAMES
 from paci.cadx.fitting import Configuration, fit_models
 from paci.cadx.protocol import evaluate
@@ -32,12 +32,33 @@ class Training:
     """Refuses at once if too few patients are diagnosed. Its steps then run in order."""
 
     def __init__(
-        self, archive: Archive, by: str, target: str, configuration: Configuration, repeats: int
+        self,
+        archive: Archive,
+        by: str,
+        target: str,
+        configuration: Configuration,
+        repeats: int,
+        device: str | None = None,
     ) -> None:
         self._archive, self._by, self._positive = archive, by, " or ".join(sorted(TARGETS[target]))
         self._configuration, self._repeats = configuration, repeats
         with archive.read() as connection:
             scans = labelled_scans(connection)
+            diagnosed = select_rows(
+                connection, "SELECT DISTINCT patient_id, eye FROM eye_diagnoses"
+            )
+        self._diagnosed_eyes = len(diagnosed)
+        scans = [scan for scan in scans if scan["diagnosis"] in {"normal", *TARGETS[target]}]
+        # One kind of device, or a model could tell the classes apart by the machine.
+        kinds = {
+            kind: [x for x in scans if x["kind"] == kind]
+            for kind in sorted({x["kind"] for x in scans})
+        }
+        named = [kind for kind in kinds if not device or kind.casefold() == device.casefold()]
+        self._kind = max(
+            named, key=lambda kind: min(_patients(kinds[kind])), default=device or "any device"
+        )
+        scans = kinds.get(self._kind, [])
         self._scans = [
             scan
             for wanted in ({"normal"}, TARGETS[target])
@@ -53,22 +74,23 @@ class Training:
         test = partial(self._evaluate, n_jobs, advance)
         return {"features": self._build_features, "evaluate": test, "store": self._fit_and_store}
 
-    def _check_enough(self) -> None:
-        normal, diseased = (
-            len(
-                {scan["patient_id"] for scan in self._scans if (scan["diagnosis"] == "normal") == x}
-            )
-            for x in (True, False)
+    def account(self) -> str:
+        normal, diseased = _patients(self._scans)
+        return (
+            f"{normal} normal and {diseased} {self._positive} patients have a usable, untreated "
+            f"scan on {self._kind} near their diagnosis: {len(self._scans)} of "
+            f"{self._diagnosed_eyes} diagnosed eyes."
         )
-        if min(normal, diseased) < LEAST_PATIENTS:
+
+    def _check_enough(self) -> None:
+        if min(_patients(self._scans)) < LEAST_PATIENTS:
             raise InvalidInput(
-                f"too few patients to learn from: {normal} normal and {diseased} "
-                f"{self._positive} have a diagnosis and a usable scan from before any treatment, "
-                f"and each class needs {LEAST_PATIENTS}. Add diagnoses with paci import or the page"
+                f"too few patients to learn from: each class needs {LEAST_PATIENTS} on one kind of "
+                f"device. {self.account()} Add diagnoses with paci import, or on the page."
             )
 
     def _build_features(self) -> None:
-        """Only features that nearly every eye has, or a device would stand in for the diagnosis."""
+        """Those that nearly every eye has."""
         with self._archive.read() as connection:
             found = rows.lookup(
                 connection, t.results.c.exam_id, [x["exam_id"] for x in self._scans]
@@ -90,7 +112,7 @@ class Training:
         rivals = {
             x.upper(): np.array([results[n][x] for n in kept], float) for x in ("glpi", "nbi")
         }
-        self._rivals = {name: x for name, x in rivals.items() if not np.isnan(x).all()}
+        self._rivals = {name: x for name, x in rivals.items() if not np.isnan(x).any()}
 
     def _evaluate(self, n_jobs: int | None, advance: Callable[[int], None]) -> None:
         self.table = evaluate(
@@ -109,6 +131,7 @@ class Training:
         aucs = {row["reducer"]: row["auc_mean"] for row in self.table}
         summary: dict[str, Any] = {
             "target": self._positive,
+            "device": self._kind,
             **vars(self._configuration),
             "patients": int(self._patients.max()) + 1,
             **{name: self.table[0][name] for name in ("auc_mean", "auc_sd")},
@@ -133,17 +156,23 @@ class Training:
             audit.record(connection, self._by, f"train model {self.version}", [])
 
 
+def _patients(scans: list[Row]) -> tuple[int, int]:
+    """How many have a normal eye among them, and how many a diseased one."""
+    normal = {scan["patient_id"] for scan in scans if scan["diagnosis"] == "normal"}
+    return len(normal), len({x["patient_id"] for x in scans if x["diagnosis"] != "normal"})
+
+
 def labelled_scans(connection: Connection) -> list[Row]:
-    """One untreated scan of each diagnosed eye, oldest first.
+    """One untreated scan of each diagnosed eye on each kind of device, oldest first.
 
     It is the scan nearest to the eye's earliest diagnosis that has one near it. An undated
     diagnosis is taken as the present one, so it goes with the eye's last scan.
     """
     pairs = select_rows(
         connection,
-        """SELECT exam_id, patient_id, eye, visit_date, diagnosis_date, diagnosis
-        FROM eye_diagnoses JOIN exams e USING (patient_id, eye)
-        WHERE usable AND NOT possible_mix_up""",
+        """SELECT exam_id, patient_id, eye, visit_date, diagnosis_date, d.diagnosis, r.device
+        FROM eye_diagnoses d JOIN exams e USING (patient_id, eye) JOIN results r USING (exam_id)
+        WHERE e.usable AND NOT possible_mix_up""",
     )
     treated = {
         (row["patient_id"], row["eye"]): row["treatment_date"]
@@ -154,6 +183,7 @@ def labelled_scans(connection: Connection) -> list[Row]:
     }
     ranked = []
     for pair in pairs:
+        pair["kind"] = device_kind(pair["device"])
         day, diagnosed = pair["visit_date"], pair["diagnosis_date"]
         if day > treated.get((pair["patient_id"], pair["eye"]), day):
             continue
@@ -161,7 +191,7 @@ def labelled_scans(connection: Connection) -> list[Row]:
             ranked.append(((1, 0, -day.toordinal(), pair["exam_id"]), pair))
         elif -_BEFORE_DIAGNOSIS_DAYS <= (after := (day - diagnosed).days) <= _AFTER_DIAGNOSIS_DAYS:
             ranked.append(((0, diagnosed.toordinal(), abs(after), pair["exam_id"]), pair))
-    best: dict[tuple[str, str], Row] = {}
+    best: dict[tuple[str, str, str], Row] = {}
     for _, pair in sorted(ranked, key=lambda entry: (entry[0], entry[1]["diagnosis"])):
-        best.setdefault((pair["patient_id"], pair["eye"]), pair)
+        best.setdefault((pair["patient_id"], pair["eye"], pair["kind"]), pair)
     return sorted(best.values(), key=lambda scan: (scan["visit_date"], scan["exam_id"]))

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from paci.cadx.fitting import Configuration, fit_models
 from paci.cadx.model import extend
 from paci.cadx.reducers import Sammon
+from paci.cadx.splits import patient_numbers
 from paci.cadx.texture import scaling_quantiles
 from paci.exam import Floats
 
@@ -44,6 +45,8 @@ class _Extension(TransformerMixin, BaseEstimator):
 
     def _extend(self, X: ArrayLike, extension: str, width: float) -> Floats:
         check_is_fitted(self)
+        if not width > 0:
+            raise ValueError(f"the power or rho must be positive, not {width}")
         rows = validate_data(self, X, dtype=float, reset=False)
         return extend(rows, self.points_, self.embedding_, extension, width)
 
@@ -90,8 +93,8 @@ class CADxClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(
                 f"Only binary classification is supported, and y has {found} class(es)"
             )
-        named = np.arange(len(table)) if groups is None else np.asarray(groups)
-        patients = np.unique(named, return_inverse=True)[1]
+        patients = np.arange(len(table)) if groups is None else patient_numbers(groups)
+        check_consistent_length(table, patients)
         chosen = [Configuration(self.reducer, self.dims, self.extension)]
         (self.model_,) = fit_models(table, coded.astype(bool), patients, chosen, self.random_state)
         return self

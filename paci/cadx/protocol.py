@@ -12,7 +12,7 @@ from scipy.stats import wilcoxon
 
 from paci.cadx.fitting import MAPPINGS, REDUCERS, Configuration, auc, fit_models
 from paci.cadx.model import WEIGHTS
-from paci.cadx.splits import Rows, Split, outer_split
+from paci.cadx.splits import Rows, Split, outer_split, patient_numbers
 from paci.errors import InvalidInput
 from paci.exam import Floats, Mask
 
@@ -74,8 +74,6 @@ def configurations(
     reducer: str | None, extension: str | None, dims: int | None, features: int
 ) -> list[Configuration]:
     """With no reducer, the paper's whole comparison, as far as the other two leave it open."""
-    if dims and dims > features and reducer != "none":
-        raise InvalidInput(f"{features} features cannot be reduced to {dims} dimensions")
     if reducer:
         return [
             Configuration(
@@ -111,7 +109,7 @@ def evaluate(
     """
     table = np.asarray(features, dtype=float)
     classes, coded = np.unique(np.asarray(labels), return_inverse=True)
-    patients = np.unique(np.asarray(groups), return_inverse=True)[1]
+    patients = patient_numbers(groups)
     if table.ndim != 2 or not len(table) == len(coded) == len(patients) or np.isinf(table).any():
         raise InvalidInput("each row needs a label, a patient, and finite features")
     if len(classes) != 2 or repeats < 1:
@@ -126,6 +124,10 @@ def evaluate(
         )
 
     outcomes = {x: Outcome(x) for x in chosen or configurations(None, None, None, table.shape[1])}
+    if (dims := max(x.dims or 0 for x in outcomes)) > min(table.shape[1], len(splits[0][0])):
+        raise InvalidInput(
+            f"{len(splits[0][0])} rows of {table.shape[1]} features have no {dims} dimensions"
+        )
     families: dict[object, list[Configuration]] = {}
     for x in outcomes:
         families.setdefault((x.reducer, x.dims), []).append(x)
@@ -141,8 +143,10 @@ def evaluate(
             if n == 0:
                 outcomes[x].places, outcomes[x].labels = places[:, :2], tested_truth
         advance(len(alike))
-    others = {name: _rival_aucs(truth, own, splits) for name, own in (rivals or {}).items()}
-    others = {name: aucs for name, aucs in others.items() if len(aucs) == repeats}
+    others = {
+        name: [auc(truth[test], scores[test]) for _, test in splits]
+        for name, scores in (rivals or {}).items()
+    }
     return Evaluation(list(outcomes.values()), others, rows_each)
 
 
@@ -159,12 +163,6 @@ def _test(
     train, test = split
     models = fit_models(table[train], truth[train], patients[train], alike, seed)
     return [(places := model.place(table[test]), model.score(places)) for model in models]
-
-
-def _rival_aucs(truth: Mask, scores: Floats, splits: list[Split]) -> list[float]:
-    """On the test rows that have a score, in each split where they are of both classes."""
-    known = (test[~np.isnan(scores[test])] for _, test in splits)
-    return [auc(truth[rows], scores[rows]) for rows in known if len(set(truth[rows])) == 2]
 
 
 def _row(what: Mapping[str, Any], aucs: list[float], dunn: float | None) -> dict[str, Any]:

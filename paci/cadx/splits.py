@@ -1,7 +1,7 @@
 """Splits by patient: no patient is on both sides, and each counts alike."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from paci.errors import InvalidInput
 from paci.exam import Mask
@@ -11,6 +11,13 @@ Split = tuple[Rows, Rows]  # to fit on, and to test on
 
 HELD_OUT = 0.3
 _DRAWS = 50
+
+
+def patient_numbers(groups: ArrayLike) -> Rows:
+    named = np.asarray(groups).tolist()
+    if any(name is None or name != name for name in named):
+        raise InvalidInput("a row has no patient")
+    return np.unique([str(name) for name in named], return_inverse=True)[1]
 
 
 def equal_rows(groups: Rows, count: int, rng: np.random.Generator) -> Rows:

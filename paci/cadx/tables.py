@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from paci import formats
 from paci.errors import InvalidInput, UnreadableFile
@@ -17,13 +18,15 @@ from paci.formats.sheets import read_whole_table, simplified
 from paci.formats.text import NUMBER
 
 _NAMES_TOLD = 30
-_MISSING = ("", "na", "nan", "n/a")
+_MISSING = ("", "na", "nan", "n/a", "#n/a")
+_FEATURES_OF_A_COPY = 3  # fewer fractions than this can be equal by chance
+_SHORTEST_COUNT = 5
 _IS_NUMBER = re.compile(NUMBER, re.ASCII).fullmatch
 
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    """`unused` are the columns of text, and those that never vary."""
+    """`unused` are the columns of text, of row numbers, or of one value."""
 
     names: list[str]
     features: Floats
@@ -31,6 +34,7 @@ class Labelled:
     groups: list[str]
     classes: tuple[str, str]  # negative, positive
     unused: list[str]
+    joined: int  # patients who share a row with another
 
     def summary(self) -> str:
         def few(names: list[str]) -> str:
@@ -41,7 +45,9 @@ class Labelled:
             f"{len(self.labels)} rows of {len(set(self.groups))} patients: "
             f"{self.labels.sum()} of {self.classes[1]} against the rest, of {self.classes[0]}.",
             f"{len(self.names)} features: {few(self.names)}",
-            self.unused and f"Not used, as text or constant: {few(self.unused)}",
+            self.unused and f"Not used, as text, row numbers or constant: {few(self.unused)}",
+            self.joined
+            and f"{self.joined} patient(s) count as another, who has the very same row.",
             gaps and f"{gaps} empty cell(s) stand at the training rows' mean.",
         ]
         return "\n".join(map(str, filter(None, lines)))
@@ -67,30 +73,43 @@ def read_labelled(
     body = {number: row for number, row in body.items() if labels[number] in sides[0] | sides[1]}
 
     left_out = {label_at, group_at, *(_place(header, name) for name in ignore)}
-    columns, unused = {}, []
-    for place, name in enumerate(header):
-        if place not in left_out:
-            values = _numbers(name, {number: row[place] for number, row in body.items()})
-            # A column with no name is a row number, which often gives the label away.
-            if name and values is not None and len(np.unique(values[~np.isnan(values)])) > 1:
-                columns[place] = values
-            elif name:
-                unused.append(name)
+    cells = {
+        place: {number: row[place] for number, row in body.items()}
+        for place in range(len(header))
+        if place not in left_out
+    }
+    numeric = {place: x for place, x in cells.items() if _holds_numbers(header[place], x)}
+    _check_commas([x for column in numeric.values() for x in column.values() if "," in x])
+    columns = {place: _numbers(column) for place, column in numeric.items()}
+    columns = {place: x for place, x in columns.items() if header[place] and _is_a_measure(x)}
     if not columns:
         raise InvalidInput("the table has no column of numbers that vary")
+    features = np.column_stack(list(columns.values()))
+    named = [
+        str(n) if group_at is None else _patient(_cell(row, group_at, n, header), group_pattern, n)
+        for n, row in body.items()
+    ]
+    groups = _joined_by_copies(named, features)
     return Labelled(
         [header[place] for place in columns],
-        np.column_stack(list(columns.values())),
+        features,
         np.array([labels[number] in sides[1] for number in body]),
-        [
-            str(n)
-            if group_at is None
-            else _patient(_cell(row, group_at, n, header), group_pattern, n)
-            for n, row in body.items()
-        ],
+        groups,
         (", ".join(sorted(sides[0])), ", ".join(sorted(sides[1]))),
-        unused,
+        [header[place] for place in cells if place not in columns and header[place]],
+        len(set(named)) - len(set(groups)),
     )
+
+
+def _joined_by_copies(patients: list[str], features: Floats) -> list[str]:
+    """Patients who share a row of measurements are one, or a copy could be tested on itself."""
+    if features.shape[1] < _FEATURES_OF_A_COPY:
+        return patients
+    joined, first = DisjointSet(patients), dict[bytes, str]()
+    for patient, row in zip(patients, features, strict=True):
+        if len(np.unique(row[np.nan_to_num(row) % 1 != 0])) >= _FEATURES_OF_A_COPY:
+            joined.merge(first.setdefault(row.tobytes(), patient), patient)
+    return [joined[patient] for patient in patients]
 
 
 def _unzipped(content: bytes) -> bytes:
@@ -122,14 +141,14 @@ def _cell(row: list[str], place: int, number: int, header: list[str]) -> str:
 
 
 def _patient(cell: str, pattern: str | None, number: int) -> str:
-    """Ids that differ only in case are kept together, as the safe side."""
+    """Ids that differ only in case or leading zeros are kept together, as the safe side."""
     try:
         found = re.search(pattern or ".+", cell, re.I | re.S)
     except re.error as error:
         raise InvalidInput(f"{pattern!r} is no regular expression: {error}") from None
     if not found:
         raise InvalidInput(f"row {number}: {cell!r} does not fit {pattern!r}")
-    return found[0].casefold()
+    return re.sub(r"(?<!\d)0+(?=\d)", "", found[min(1, found.re.groups)] or found[0]).casefold()
 
 
 def _classes(
@@ -150,12 +169,11 @@ def _classes(
     return no, yes
 
 
-def _numbers(name: str, cells: dict[int, str]) -> Floats | None:
-    """None for a column of text."""
+def _holds_numbers(name: str, cells: dict[int, str]) -> bool:
     given = {number: x for number, x in cells.items() if x.casefold() not in _MISSING}
     words = [number for number, x in given.items() if not _IS_NUMBER(x)]
     if len(words) * 2 > len(given):
-        return None
+        return False
     if words:
         raise InvalidInput(
             f"row {words[0]} has {given[words[0]][:30]!r} for {name}, where a number belongs: "
@@ -163,4 +181,20 @@ def _numbers(name: str, cells: dict[int, str]) -> Floats | None:
         )
     if all(any(mark in x for x in given.values()) for mark in ".,"):
         raise InvalidInput(f"{name} has both points and commas in its numbers: write them one way")
-    return np.array([float(given.get(number, "nan").replace(",", ".")) for number in cells])
+    return True
+
+
+def _check_commas(numbers: list[str]) -> None:
+    if numbers and all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", x) for x in numbers):
+        raise InvalidInput(f"the comma in {numbers[0]} may mark thousands: write points, or none")
+
+
+def _numbers(cells: dict[int, str]) -> Floats:
+    texts = ("nan" if x.casefold() in _MISSING else x.replace(",", ".") for x in cells.values())
+    return np.array([float(text) for text in texts])
+
+
+def _is_a_measure(values: Floats) -> bool:
+    """Not constant, and not a row number, which often gives the label away."""
+    is_count = len(values) > _SHORTEST_COUNT and (np.diff(values) == 1).all()
+    return len(np.unique(values[~np.isnan(values)])) > 1 and not is_count

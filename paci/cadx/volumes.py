@@ -1,5 +1,6 @@
 """Labelled cubes of 3-D volumes into a table of their nine texture features."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -21,6 +22,7 @@ _COLUMNS = {
     "patient": ["patient", "patient id", "subject", "specimen", "group"],
     **{axis: [axis] for axis in "xyz"},
 }
+_VOXEL = re.compile(r"([0-9]{1,9})(?:[.,]0*)?").fullmatch
 _NO_TEXTURE = 0.05  # an index this low sees no neighbour at all
 
 
@@ -49,11 +51,17 @@ def cube_features(
         try:
             if missing := [name for name in _COLUMNS if not cube.cells.get(name)]:
                 raise InvalidInput(f"the {missing[0]} is missing")
-            if cube.fault or not all(cube.cells[axis].isdecimal() for axis in "xyz"):
+            if cube.fault or not all(whole := [_VOXEL(cube.cells[axis]) for axis in "xyz"]):
                 raise InvalidInput(cube.fault or "x, y and z must be whole voxels, counted from 0")
-            centre = [int(cube.cells[axis]) for axis in "xyz"]
+            centre = [int(found[1]) for found in whole if found]
             grey = _cut(load(folder / cube.cells["volume"]), centre, size, median)
             quantiles = scaling_quantiles(grey, radius, grey_scale=settings["grey_scale"])
+            if grey_scale is None and np.median(quantiles) < _NO_TEXTURE:
+                step = np.nanmedian(np.abs(np.diff(grey))) or 1
+                raise InvalidInput(
+                    f"neighbouring voxels differ by about {step:.3g} grey levels, so at a grey "
+                    f"scale of 1 each stands alone: give --grey-scale, such as {1 / step:.1g}"
+                )
         except PaciError as error:
             raise InvalidInput(f"{cube.place}: {error}") from None
         rows[number] = {
@@ -63,12 +71,6 @@ def cube_features(
             **{f"q{percent}": float(x) for percent, x in zip(PERCENTILES, quantiles, strict=True)},
         }
         advance(1)
-    if grey_scale is None and np.median([row["q50"] for row in rows.values()]) < _NO_TEXTURE:
-        step = np.nanmedian(np.abs(np.diff(grey))) or 1
-        raise InvalidInput(
-            f"neighbouring voxels differ by about {step:.3g} grey levels, so at a grey scale of 1 "
-            f"each stands alone: give --grey-scale, such as {1 / step:.1g}"
-        )
     return [rows[number] for number in sorted(rows)]
 
 
@@ -81,6 +83,8 @@ def _load(path: Path) -> Any:
             volume = nibabel.load(path, keep_file_open=True).dataobj
     except Exception as error:  # each library has errors of its own for a damaged file
         raise UnreadableFile(f"{path} is no readable NIfTI or npy volume ({error})") from None
+    if len(volume.shape) > 3 and set(volume.shape[3:]) == {1}:
+        volume = volume.reshape(volume.shape[:3])
     if len(volume.shape) != 3 or volume.dtype.kind not in "biuf":
         raise UnreadableFile(
             f"{path} holds {volume.shape} of {volume.dtype}, not a 3-D grey volume"

@@ -58,7 +58,10 @@ def evaluate(
     label: Annotated[str, typer.Option(help="The column that holds the class.")],
     group: Annotated[str | None, typer.Option(help="The column that names the patient.")] = None,
     group_pattern: Annotated[
-        str | None, typer.Option(help="A regular expression for the patient's part of it.")
+        str | None,
+        typer.Option(
+            help="A regular expression for the patient's part of it, or with a group for it."
+        ),
     ] = None,
     independent: Annotated[
         bool, typer.Option("--independent", help="No two rows are of one patient.")
@@ -113,6 +116,8 @@ def evaluate(
             advance=advance,
         )
     say(f"Each repeat drew {evaluation.rows_each} row(s) from each patient who has that many.")
+    if evaluation.rows_each * len(set(data.groups)) < len(data.groups) / 2 and not rows:
+        say("That is under half of the rows. --rows N draws more, without patients who have fewer.")
     show(evaluation.table(), how, decimals=3)
     if plot:
         from paci.reports.cadx_figures import plot_evaluation
@@ -126,6 +131,9 @@ def train(
     target: Annotated[
         Literal["keratoconus", "suspect", "either"], typer.Option(help="What to tell from normal.")
     ] = "either",
+    device: Annotated[
+        str | None, typer.Option(help="CSO, Pentacam or Medmont. Default: the best supplied.")
+    ] = None,
     reducer: Annotated[ReducerName, typer.Option(case_sensitive=False)] = "pca",
     extension: Extension = None,
     dims: Annotated[int, typer.Option(min=2, max=20, help="The map shows the first two.")] = 2,
@@ -143,10 +151,11 @@ def train(
         raise typer.BadParameter("the map needs a reducer", param_hint="--reducer")
     with open_archive(home) as archive:
         training = Training(
-            archive, who(by), target, Configuration(reducer, dims, extension), repeats
+            archive, who(by), target, Configuration(reducer, dims, extension), repeats, device
         )
         with prefect_for_a_command(archive.settings), progress_bar("Testing", repeats) as advance:
             run_steps("cadx-train", training.steps(-1, advance))
+    say(training.account())
     show(training.table, how, decimals=3)
     say(
         f"Stored model {training.version}. It scores nothing until a person runs "

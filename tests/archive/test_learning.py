@@ -13,7 +13,8 @@ from paci.archive.training import Training, labelled_scans
 from paci.cadx import Configuration
 from paci.errors import InvalidInput
 from paci.simulate.clinic import write_diagnosed
-from paci.simulate.exports import Sitting, pentacam_files
+from paci.simulate.cornea import Cornea
+from paci.simulate.exports import Sitting, medmont_export, pentacam_files
 from support import day
 
 
@@ -55,7 +56,7 @@ def test_a_model_scores_only_once_active_and_changes_no_status(
     clinic.ingest()
     assert path("New") == pytest.approx(path("P1"), abs=0.01)
     assert path("New")[0] < 0.5 < path("New")[2]
-    assert path("OtherDevice") == []  # it lacks the Placido indices that the model learnt from
+    assert path("OtherDevice") == []
 
     with page_of(clinic) as page:
         client = signed_in(clinic, page, "viewer")
@@ -86,6 +87,18 @@ def test_the_commands(new_clinic, diagnosed):
     assert clinic.column("SELECT COUNT(*) FROM exam_scores") == [51]
     clinic.run("cadx", "deactivate")
     assert clinic.column("SELECT COUNT(*) FROM exam_scores") == [0]
+
+
+def test_a_model_cannot_learn_the_device_in_place_of_the_disease(new_clinic):
+    clinic, listed = new_clinic(), "id,eye,diagnosis"
+    for n in range(10):
+        clinic.put_series(f"C{n}", "OD", [n / 10])
+        clinic.put(f"{n}.mxf", medmont_export(Sitting(Cornea(cone_um=n / 10), patient_id=f"M{n}")))
+        listed += f"\nC{n},OD,normal\nM{n},OD,keratoconus"
+    clinic.ingest()
+    clinic.correct(importing.import_list, listed.encode(), None)
+    with pytest.raises(InvalidInput, match=r"one kind of device\. 10 normal and 0 .* 10 of 20"):
+        Training(clinic.archive, "ada", "either", Configuration(), repeats=3)
 
 
 def test_which_scan_a_diagnosis_labels(clinic):

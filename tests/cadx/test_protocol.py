@@ -118,6 +118,7 @@ def test_a_table_as_people_save_it(tmp_path, content):
         ("P2,well", ",well", "row 3 has no id"),
         ("P2,well", "P2,unsure", "choose with --positive"),
         ("class", "kind", "no header row has a column called class"),
+        ("1.5,2,x\nP2,well,2.5", '"1,500",2,x\nP2,well,950', "may mark thousands"),
         (",z", ",z,9", "row 4 has more cells"),
     ],
 )
@@ -125,6 +126,15 @@ def test_a_table_that_is_in_doubt(tmp_path, old, new, cause):
     (path := tmp_path / "table.csv").write_text(CLEAN.replace(old, new))
     with pytest.raises(PaciError, match=cause):
         read_labelled(path, "class", "id")
+
+
+def test_a_table_hides_no_patient_and_no_row_number(tmp_path):
+    (path := tmp_path / "table.csv").write_text(
+        "Unnamed: 0,scan,y,a,b,c\n0,P01_OD,0,.1,.2,.3\n1,P1_OS,0,.4,.5,.6\n2,P2_OD,1,.7,.8,.9\n"
+        "3,P3_OD,1,.7,.8,.9\n4,P4_OD,1,1,2,3\n5,P5_OD,1,1,2,3"
+    )
+    data = read_labelled(path, "y", "scan", group_pattern=r"(P\d+)_O[DS]")
+    assert (data.names, data.groups) == (["a", "b", "c"], ["p1", "p1", "p2", "p2", "p4", "p5"])
 
 
 def test_the_command(tmp_path):
