@@ -166,6 +166,8 @@ class _Embedding:
             dims,
             perplexity=min(neighbourhood, max(len(self._rows) - 1, 3) / 3),
             max_iter=_TSNE_STEPS,
+            # scikit-learn's own rule, without its floor of 50, at which a few rows fly apart.
+            learning_rate=len(self._rows) / 48,
             method="barnes_hut" if dims < 4 else "exact",
             init="pca" if dims <= len(self._rows) else "random",
             random_state=seed,
