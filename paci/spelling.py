@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date
+from functools import lru_cache
 from typing import TYPE_CHECKING, Literal
 
 from paci.errors import InvalidInput
@@ -59,6 +60,7 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s.,]", "", unicodedata.normalize("NFC", name).casefold())
 
 
+@lru_cache(4096)  # a path's date is read once for each layout, and again for each eye
 def parse_date(text: str, order: DateOrder | None = None) -> date:
     readings = date_readings(text.strip())
     if not readings:

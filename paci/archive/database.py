@@ -70,6 +70,7 @@ class Database:
     def migrate(self, revision: str = "head") -> None:
         if self.is_sqlite:
             with self.engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA page_size = 16384")  # originals are large
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
         with self.write() as connection:
             upgrade(connection, revision)

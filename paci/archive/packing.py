@@ -13,13 +13,16 @@ from paci.exam import Exam, Floats
 from paci.indices.maps import STANDARD_GRID, Maps
 from paci.indices.results import METHOD_VERSION, measure
 
+# Measured digits scarcely repeat, so looking less for repeats is both quicker and smaller.
+_FOR_DIGITS = zstandard.ZstdCompressionParameters(compression_level=1, min_match=7, hash_log=8)
+
 
 def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
 def compress(content: bytes) -> bytes:
-    return zstandard.compress(content, level=1)
+    return zstandard.ZstdCompressor(compression_params=_FOR_DIGITS).compress(content)
 
 
 def decompress(stored: bytes, expected_sha256: str) -> bytes:

@@ -58,11 +58,11 @@ def kmax(powers: Powers) -> dict[str, float]:
 
 def zonal_kmax_d(maps: Maps) -> Floats:
     """The highest mean axial power over any 2 mm disc, for one scan or each of a stack."""
-    nodes_d = maps.axial_d.reshape(*maps.axial_d.shape[:-2], -1)
-    seen = ~np.isnan(nodes_d)
-    total_d, share = np.array([np.where(seen, nodes_d, 0), seen], dtype=np.float32) @ _zones(
-        maps.grid
-    )
+    seen = maps.seen
+    # The discs along a ring are one disc turned, so summing over them is a circular correlation.
+    spectra = np.fft.rfft([np.where(seen, maps.axial_d, 0), seen])
+    sums = np.fft.irfft(np.matvec(_zones(maps.grid), spectra.mT), maps.grid.meridians, axis=-2)
+    total_d, share = sums.reshape(*sums.shape[:-2], -1)
     mean_d = total_d / np.where(share >= _MIN_ZONE_SEEN, share, np.nan)
     return np.asarray(np.fmax.reduce(mean_d, axis=-1), dtype=float)
 
@@ -149,9 +149,9 @@ def kisa_pct(central_d: float, i_s: float, astigmatism_d: float, srax: float) ->
 
 @cache
 def _zones(grid: Grid) -> np.ndarray:
-    """(nodes, centres): each node's share of the area of each disc, with a soft edge."""
-    nodes_mm = grid.position_mm.ravel()
-    centres_mm = nodes_mm[np.abs(nodes_mm) <= _ZONE_REACH_MM + 1e-9]
-    inside = (ZONE_RADIUS_MM - np.abs(nodes_mm[:, None] - centres_mm)) / grid.step_mm + 0.5
-    area = np.clip(inside, 0, 1) * np.abs(nodes_mm)[:, None]
-    return np.asarray(area / area.sum(axis=0), dtype=np.float32)
+    """(frequencies, centres, rings): each node's share of a disc on +x, which has a soft edge."""
+    centres_mm = grid.radius_mm[grid.radius_mm <= _ZONE_REACH_MM + 1e-9][:, None, None]
+    inside = (ZONE_RADIUS_MM - np.abs(grid.position_mm - centres_mm)) / grid.step_mm + 0.5
+    area = np.clip(inside, 0, 1) * grid.radius_mm
+    spectra = np.fft.rfft(area / area.sum(axis=(1, 2), keepdims=True))
+    return np.ascontiguousarray(spectra.conj().transpose(2, 0, 1))

@@ -75,7 +75,8 @@ class Maps:
 
         def around(values: Floats) -> Floats:
             # Dividing by the sine makes the difference exact for a tilt.
-            across = np.roll(values, -1, -1) - np.roll(values, 1, -1)
+            wrapped = _wrapped(values, 1)
+            across = wrapped[..., 2:] - wrapped[..., :-2]
             return np.asarray(across / (2 * np.sin(step) * radius_mm))
 
         radial = _slope(self.axial_d, radius_mm)
@@ -109,7 +110,8 @@ def axial_power_d(surface: Surface) -> Floats:
 def spikes(axial_d: Floats) -> Mask:
     """Samples far from the mean of their two neighbours, along the ring or across the rings."""
     reach = max(1, round(_EDGE_MARGIN_DEG / 360 * axial_d.shape[1]))
-    beside = (np.roll(axial_d, reach, axis=1) + np.roll(axial_d, -reach, axis=1)) / 2
+    wrapped = _wrapped(axial_d, reach)
+    beside = (wrapped[:, : -2 * reach] + wrapped[:, 2 * reach :]) / 2
     found = np.abs(axial_d - beside) > _SPIKE_D
     # The innermost ring is always noisy, so it accuses no neighbour.
     found[2:-1] |= np.abs(np.diff(axial_d[1:], 2, axis=0)) / 2 > _SPIKE_D
@@ -124,7 +126,7 @@ def trusted(axial_d: Floats) -> Floats:
     inside[1:] &= seen[:-1]
     inside[-1] = False
     margin = max(1, round(_EDGE_MARGIN_DEG / 360 * seen.shape[1]))
-    wrapped = np.concatenate([seen[:, -margin:], seen, seen[:, :margin]], axis=1)
+    wrapped = _wrapped(seen, margin)
     for shift in range(2 * margin + 1):
         inside &= wrapped[:, shift : shift + seen.shape[1]]
     return np.where(inside, axial_d, np.nan)
@@ -170,6 +172,11 @@ def _resample(surface: Surface, axial_d: Floats, grid: Grid) -> Maps:
     return resampled.within(~np.isnan(axial + shape))
 
 
+def _wrapped(rings: np.ndarray, margin: int) -> np.ndarray:
+    """With each end continued around the ring."""
+    return np.concatenate([rings[..., -margin:], rings, rings[..., :margin]], axis=-1)
+
+
 def _slope(axial_d: Floats, radius_mm: Floats) -> Floats:
     sine = np.clip(axial_d * radius_mm / DIOPTRE_MM, -_STEEPEST_SINE, _STEEPEST_SINE)
     return sine / np.sqrt(1 - sine * sine)
@@ -184,25 +191,33 @@ def _spline_slopes(surface: Surface) -> Floats:
     radius_mm = np.where(np.isnan(surface.sag_mm), np.nan, surface.radius_mm)
     reached_mm = np.fmax.accumulate(np.vstack([np.zeros(radius_mm.shape[1]), radius_mm[:-1]]))
     good = radius_mm > reached_mm + 1e-3  # false where missing, or where mires cross
-    order = np.argsort(~good, axis=0, kind="stable"), np.arange(good.shape[1])
-    knot = good[order]
-    width = np.where(knot, np.diff(radius_mm[order], axis=0, prepend=0), 1.0)
-    chord = np.where(knot, np.diff(surface.sag_mm[order], axis=0, prepend=0), 0.0) / width
+    # The good samples of each half-meridian, moved up to close its gaps.
+    order = np.argsort(~good, axis=0, kind="stable") * good.shape[1] + np.arange(good.shape[1])
+    knot = good.take(order)
+    width, rise = radius_mm.take(order), surface.sag_mm.take(order)
+    for steps in (width, rise):
+        steps[1:] -= steps[:-1].copy()
+    width[~knot], rise[~knot] = 1.0, 0.0
+    chord = rise / width
 
-    next_width, next_chord = np.roll(width, -1, axis=0), np.roll(chord, -1, axis=0)
-    inner = np.vstack([knot[1:], np.zeros_like(knot[:1])])
-    below = np.where(inner, next_width, 1.0)
-    diagonal = np.where(inner, 2 * (width + next_width), 1.0)
-    above = np.where(inner, width, 0.0)
-    slope = np.where(inner, 3 * (next_width * chord + width * next_chord), 2 * chord)
+    # A last knot's row reads: the slope before it, plus its own, is twice the chord.
+    below, diagonal, above, slope = *np.ones((2, *width.shape)), np.zeros_like(width), 2 * chord
+    for rows, inner in (
+        (below, width[1:]),
+        (diagonal, 2 * (width[:-1] + width[1:])),
+        (above, width[:-1]),
+        (slope, 3 * (width[1:] * chord[:-1] + width[:-1] * chord[1:])),
+    ):
+        np.copyto(rows[:-1], inner, where=knot[1:])
     for row in range(1, len(slope)):
         factor = below[row] / diagonal[row - 1]
         diagonal[row] -= factor * above[row - 1]
         slope[row] -= factor * slope[row - 1]
-    slope[-1] /= diagonal[-1]
+    slope /= diagonal
+    above /= diagonal
     for row in range(len(slope) - 2, -1, -1):
-        slope[row] = (slope[row] - above[row] * slope[row + 1]) / diagonal[row]
+        slope[row] -= above[row] * slope[row + 1]
 
-    slopes = np.empty_like(slope)
+    slopes = np.empty(slope.size)
     slopes[order] = np.where(knot, slope, np.nan)
-    return slopes
+    return slopes.reshape(slope.shape)

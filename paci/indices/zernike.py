@@ -26,8 +26,8 @@ def zernike_um(maps: Maps) -> Floats:
     shape = (*maps.sag_mm.shape[:-2], len(TERMS))
     if area[seen].sum() < _MIN_SEEN:
         return np.full(shape, np.nan)
-    weighted = basis[seen].T * area[seen]
-    fitted_mm = np.linalg.solve(weighted @ basis[seen], weighted @ height_mm[:, seen].T)
+    weighted = basis.T * (area * seen)
+    fitted_mm = np.linalg.solve(weighted @ basis, weighted @ np.where(seen, height_mm, 0).T)
     return np.asarray(fitted_mm.T.reshape(shape) * _WAVEFRONT_UM_PER_MM)
 
 

@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
+from functools import cached_property
 from typing import Any, Literal
 
 from paci.exam import Floats
@@ -51,7 +52,7 @@ class Visit:
     device: str
     scans: Sequence[Scan]
 
-    @property
+    @cached_property
     def usable(self) -> list[Scan]:
         return [scan for scan in self.scans if scan.usable]
 
