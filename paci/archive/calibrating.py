@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from sqlalchemy import Connection, select
 
-from paci.archive import rows
 from paci.archive import tables as t
 from paci.archive.histories import load_histories, load_noise
 from paci.archive.ledger import Ledger
 from paci.archive.queries import Row
+from paci.batching import chunks
 from paci.progression.calibration import estimate_noise
 from paci.progression.history import Visit
 from paci.progression.visits import group_visits
@@ -48,7 +48,7 @@ def apply_calibration(ledger: Ledger, table: list[Row]) -> None:
 def _series(connection: Connection, device: str) -> Iterator[list[Visit]]:
     noise = load_noise(connection)
     patients = select(t.exams.c.patient_id).distinct().where(t.exams.c.device == device)
-    for chunk in rows.chunks(connection.scalars(patients).all(), 100):
+    for chunk in chunks(connection.scalars(patients).all(), 100):
         for history in load_histories(connection, chunk).values():
             for eye, visits in group_visits(history.scans, noise).items():
                 context, series = history.contexts[eye], defaultdict(list)

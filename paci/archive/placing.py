@@ -10,6 +10,7 @@ from paci.archive import rows
 from paci.archive import tables as t
 from paci.archive.reassessing import StatusChange, reassess
 from paci.archive.scoring import score
+from paci.batching import chunks
 
 _ALREADY_STORED = "the very same measurement is already stored under {}"
 _URGENCY = ("held", "stored", "duplicate")  # a file takes the most urgent state of its exams
@@ -78,7 +79,7 @@ def conclude(
 ) -> list[StatusChange]:
     """Place these exams again, and reassess these patients and all whom that touches."""
     touched = set(patient_ids)
-    for chunk in rows.chunks(sorted(exam_ids)):
+    for chunk in chunks(sorted(exam_ids), rows.KEYS_A_QUERY):
         touched |= _place(connection, chunk)
         score(connection, chunk)
     return reassess(connection, touched)

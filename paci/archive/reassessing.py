@@ -10,6 +10,7 @@ from paci.archive import rows
 from paci.archive import tables as t
 from paci.archive.follow_up import patient_rows, stored_intervals
 from paci.archive.histories import History, load_histories, load_noise
+from paci.batching import chunks
 from paci.progression.assessment import METHOD_VERSION, Assessment, assess
 from paci.progression.outlook import Standing, standing
 from paci.progression.visits import group_visits
@@ -35,7 +36,7 @@ class StatusChange(NamedTuple):
 def reassess(connection: Connection, patient_ids: Iterable[str]) -> list[StatusChange]:
     """Both eyes go together, since a scan is checked against the fellow eye."""
     changes: list[StatusChange] = []
-    for chunk in rows.chunks(sorted(patient_ids), _PATIENTS_AT_ONCE):
+    for chunk in chunks(sorted(patient_ids), _PATIENTS_AT_ONCE):
         noise = load_noise(connection)
         new: NewRows = defaultdict(list)
         for patient_id, history in load_histories(connection, chunk).items():

@@ -14,6 +14,7 @@ from paci.archive.queries import Row
 from paci.archive.reading import Measured, measure_content
 from paci.archive.storing import add_exams
 from paci.archive.workers import FILES_A_JOB, Pool, one_ahead
+from paci.batching import chunks
 
 _ORIGINALS = select(t.files.c.id, t.originals).join(t.originals)
 _VISIT = ("patient_id", "eye", "visit_date", "device")
@@ -40,10 +41,10 @@ def recompute(
         with archive.read() as connection:
             stored = rows.fetch(connection, _ORIGINALS, t.files.c.id, chunk)
         originals = ((row["id"], row["content"], row["sha256"]) for row in stored)
-        jobs = [pool.submit(_measure, part) for part in rows.chunks(originals, FILES_A_JOB)]
+        jobs = [pool.submit(_measure, part) for part in chunks(originals, FILES_A_JOB)]
         return lambda: dict(pair for job in jobs for pair in pool.result(job))
 
-    for by_file in one_ahead(map(start, rows.chunks(file_ids, BATCH_FILES))):
+    for by_file in one_ahead(map(start, chunks(file_ids, BATCH_FILES))):
         with archive.write() as connection:
             _replace_results(connection, by_file)
         advance(len(by_file))

@@ -1,35 +1,29 @@
 """Small helpers for moving many rows at once."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from itertools import islice
 from typing import Any, TypeVar
 
 from sqlalchemy import Column, Connection, Executable, RowMapping, Table, bindparam, select
 
 from paci.archive.tables import properties
+from paci.batching import chunks
 
 T = TypeVar("T")
 Values = Mapping[str, Any]
-_KEYS_A_QUERY = 500
+KEYS_A_QUERY = 500
 
 
 def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None, microsecond=0)
 
 
-def chunks(items: Iterable[T], size: int = _KEYS_A_QUERY) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while chunk := list(islice(remaining, size)):
-        yield chunk
-
-
 def fetch(connection: Connection, query: Any, column: Any, keys: Iterable[Any]) -> list[RowMapping]:
     """The rows of a query whose `column` is among `keys`."""
     return [
         row
-        for chunk in chunks(keys)
+        for chunk in chunks(keys, KEYS_A_QUERY)
         for row in connection.execute(query.where(column.in_(chunk))).mappings()
     ]
 
@@ -74,7 +68,7 @@ def replace(connection: Connection, table: Table, rows: Sequence[Values]) -> Non
 
 
 def delete(connection: Connection, column: Column[Any], keys: Iterable[Any]) -> None:
-    for chunk in chunks(keys):
+    for chunk in chunks(keys, KEYS_A_QUERY):
         connection.execute(column.table.delete().where(column.in_(chunk)))
 
 

@@ -11,6 +11,7 @@ from paci.archive import audit, packing, rows
 from paci.archive import tables as t
 from paci.archive.database import Archive
 from paci.archive.queries import Row, select_rows
+from paci.batching import chunks
 from paci.cadx.corneal import FEATURES_VERSION, NAMES, corneal_features
 from paci.cadx.model import Model
 from paci.errors import InvalidInput
@@ -114,7 +115,7 @@ def catch_up(
     archive: Archive, exam_ids: list[str], advance: Callable[[int], None] = lambda exams: None
 ) -> None:
     """In short transactions, so that new files wait for none."""
-    for chunk in rows.chunks(exam_ids, _EXAMS_AT_ONCE):
+    for chunk in chunks(exam_ids, _EXAMS_AT_ONCE):
         with archive.write() as connection:
             score(connection, chunk)
         advance(len(chunk))

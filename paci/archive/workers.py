@@ -10,7 +10,7 @@ from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from typing import Any, Self, TypeVar
 
 from paci.archive.reading import Found, Reading, examine, fetch, read_file
-from paci.archive.rows import chunks
+from paci.batching import chunks
 
 T = TypeVar("T")
 FILES_A_JOB = 20

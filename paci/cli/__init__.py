@@ -1,7 +1,6 @@
 """The `paci` command. Each one parses, calls and prints, and imports what it needs as it runs."""
 
 import atexit
-import gc
 import io
 import os
 import sys
@@ -37,7 +36,6 @@ def main() -> None:
     atexit.register(_end_resource_tracker)  # first, so that it runs last
     # The arrays are small, and the cores are better spent on one file each.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(50_000)  # a batch is many small rows, and none is in a cycle
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:

@@ -112,7 +112,7 @@ def spikes(axial_d: Floats) -> Mask:
     reach = max(1, round(_EDGE_MARGIN_DEG / 360 * axial_d.shape[1]))
     wrapped = _wrapped(axial_d, reach)
     beside = (wrapped[:, : -2 * reach] + wrapped[:, 2 * reach :]) / 2
-    found = np.abs(axial_d - beside) > _SPIKE_D
+    found: Mask = np.abs(axial_d - beside) > _SPIKE_D
     # The innermost ring is always noisy, so it accuses no neighbour.
     found[2:-1] |= np.abs(np.diff(axial_d[1:], 2, axis=0)) / 2 > _SPIKE_D
     return found

@@ -16,7 +16,7 @@ from reportlab.lib.units import mm
 from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.ttfonts import TTFont
 
-from paci.archive.rows import chunks
+from paci.batching import chunks
 from paci.reports.chart import EYES, NOTICE, STATUSES, Chart, Picture, Table
 from paci.reports.drawing import AMBER, GREEN, INK, MUTED, RED, RULE, render
 from paci.reports.trend_figures import TREND_KEY

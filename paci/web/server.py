@@ -25,6 +25,8 @@ class Page:
         self._archive, settings = archive, archive.settings.page
         self._tls = self._tls_files()
         self._socket = self._listen(settings.port if port is None else port)
+        # Or each answer's second packet waits 40 ms for the first's acknowledgement.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.port: int = self._socket.getsockname()[1]
         host = f"[{settings.host}]" if settings.host.version == 6 else settings.host
         self.address = (settings.url or f"http://{host}:{self.port}").rstrip("/")

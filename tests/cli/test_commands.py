@@ -126,7 +126,8 @@ def test_a_misspelt_setting_is_named(tmp_path):
             {"prefect", "watchdog", "sqlalchemy", "pandas", "scipy"},
         ),
         ("import paci.cli", {"numpy", "sqlalchemy"}),
-        ("import paci.archive.intake", {"prefect", "watchdog", "alembic"}),
+        ("import paci.archive.workers", {"sqlalchemy"}),
+        ("import paci.archive.intake", {"prefect", "alembic", "sklearn", "scipy", "matplotlib"}),
     ],
 )
 def test_heavy_libraries_load_only_when_needed(tmp_path, code, unwanted):
