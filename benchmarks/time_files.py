@@ -41,7 +41,7 @@ def time_cadx(report: Report, scratch: Path, scale: float) -> None:
 
     def all_pairs() -> None:
         for part in np.array_split(points, 500):
-            u = np.minimum(cdist(part, points, "sqeuclidean"), 100)  # underflow would slow it
+            u = np.minimum(cdist(part, points, "sqeuclidean"), 60)  # underflow would slow it
             weights = np.exp(-u)
             np.einsum("ij,ij->i", u, weights) / weights.sum(axis=1)
 

@@ -9,7 +9,7 @@ RUN pip install --no-cache-dir --constraint /src/constraints.txt "/src[postgresq
     && useradd --uid 1000 paci \
     && install -d -o paci -m 0700 /archive
 USER paci
-ENV PACI_HOME=/archive
+ENV PACI_HOME=/archive MPLCONFIGDIR=/tmp/matplotlib
 VOLUME /archive
 HEALTHCHECK --start-period=2m \
     CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8420/health')"]

@@ -8,6 +8,7 @@ import signal
 import sys
 import threading
 import traceback
+from typing import Any
 
 
 def _queue_transactions() -> None:
@@ -23,12 +24,26 @@ def _queue_transactions() -> None:
     )
 
 
+def _limit_caches() -> None:
+    """Prefect lets each connection cache 80 MB, so the server would grow with its history."""
+    from prefect.server.database.configurations import AioSqliteConfiguration
+
+    set_up = AioSqliteConfiguration.setup_sqlite
+
+    def with_a_small_cache(self: AioSqliteConfiguration, conn: Any, record: Any) -> None:
+        set_up(self, conn, record)
+        conn.cursor().execute("PRAGMA cache_size = -1000")
+
+    AioSqliteConfiguration.setup_sqlite = with_a_small_cache  # type: ignore[method-assign]
+
+
 def _serve(port: int) -> None:
     try:
         import uvicorn
         from prefect.server.api.server import create_app
 
         _queue_transactions()
+        _limit_caches()
         uvicorn.run(create_app(final=True), host="127.0.0.1", port=port, log_level="warning")
     except BaseException:
         traceback.print_exc()

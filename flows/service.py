@@ -32,7 +32,8 @@ log = logging.getLogger("paci.service")
 _TICK_SECONDS = 1.0
 _POLL_SECONDS = 5.0  # between questions to Prefect
 _RETRY_SECONDS = 2.0
-_SWEEP_SHARE = 0.05  # of the time, at most, goes to listing a source
+# Listing a source takes at most these shares of the time, and of a core.
+_SWEEP_SHARE, _SWEEP_CPU_SHARE = 0.05, 0.02
 
 
 class Service:
@@ -159,9 +160,13 @@ class Service:
 
     def _sweep(self) -> None:
         for source_id, folder in self._folders.items():
-            if (began := time.monotonic()) >= self._next_sweep.get(source_id, 0):
+            began, cpu_began = time.monotonic(), time.thread_time()
+            if began >= self._next_sweep.get(source_id, 0):
                 self._inbox.add_swept(sources.sweep(self._archive, source_id, folder).changed)
-                self._next_sweep[source_id] = began + (time.monotonic() - began) / _SWEEP_SHARE
+                self._next_sweep[source_id] = began + max(
+                    (time.monotonic() - began) / _SWEEP_SHARE,
+                    (time.thread_time() - cpu_began) / _SWEEP_CPU_SHARE,
+                )
         self._swept = True
 
     def _verify(self) -> None:

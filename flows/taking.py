@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from paci.archive.database import Archive
-from paci.archive.intake import BATCH_FILES, Settling
+from paci.archive.intake import Settling
 from paci.archive.reading import Found, Reading, examine
-from paci.archive.workers import LocalPool, Pool, one_ahead, start_reading
+from paci.archive.workers import BATCH_FILES, LocalPool, Pool, one_ahead, start_reading
 
 from .inbox import Inbox
 

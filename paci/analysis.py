@@ -2,7 +2,9 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from paci.indices.results import Results, measure
 
 Row = dict[str, Any]
 OnError = Callable[[Path, Exception], None]
+Spread = Callable[[Callable[[Path], Any], list[Path]], Iterable[Any]]
 
 
 def warn(path: Path, error: Exception) -> None:
@@ -22,18 +25,21 @@ def warn(path: Path, error: Exception) -> None:
 
 
 def analyze(
-    *paths: str | os.PathLike[str], rings: int = MAX_RINGS, on_error: OnError | None = None
+    *paths: str | os.PathLike[str],
+    rings: int = MAX_RINGS,
+    on_error: OnError | None = None,
+    spread: Spread = map,
 ) -> list[Row]:
     """A row of measures for each export in the files and folders, worst first.
 
     A bad file goes to `on_error` and the rest go on. Without it, one that was named raises, and
-    one inside a folder warns.
+    one inside a folder warns. `spread` can be a process pool's `map`.
     """
     check_ring_count(rings)
     rows = [
         {"file": str(file), **results.values, **vars(results.quality)}
         for path in paths
-        for file, _, results in measure_all(Path(path), rings, on_error)
+        for file, _, results in measure_all(Path(path), rings, on_error, spread)
     ]
     return sorted(rows, key=_worst_first)
 
@@ -46,7 +52,7 @@ def _worst_first(row: Row) -> tuple[float | str, ...]:
 
 
 def measure_all(
-    path: Path, rings: int, on_error: OnError | None
+    path: Path, rings: int, on_error: OnError | None, spread: Spread = map
 ) -> Iterator[tuple[Path, Exam, Results]]:
     """Each exam in a file or folder. One in several files comes once, from the fullest."""
     files = [path]
@@ -55,18 +61,27 @@ def measure_all(
         entries = walk(path, lambda error: report(Path(error.filename), error))
         files = sorted(Path(e) for e in entries if e.is_file() and not why_no_export(e.name))
     parts: dict[str, tuple[Path, Exam, Results]] = {}
-    for file in files:
-        try:
-            for exam in formats.parse(formats.load(file)):
-                results = measure(exam, rings)
-                if exam.rings and results.ring_fits is None:
-                    raise TooFewRings(f"{results.quality.retake_reason}: retake the scan")
-                if exam.part == "whole":
-                    yield file, exam, results
-                elif exam.id not in parts or exam.completeness > parts[exam.id][1].completeness:
-                    parts[exam.id] = file, exam, results
-        except (PaciError, OSError) as error:
+    for file, found in zip(files, spread(partial(_measure_file, rings), files), strict=True):
+        if isinstance(found, Exception):
             if on_error is None:
-                raise
-            on_error(file, error)
+                raise found
+            on_error(file, found)
+            continue
+        for exam, results in found:
+            if exam.part == "whole":
+                yield file, exam, results
+            elif exam.id not in parts or exam.completeness > parts[exam.id][1].completeness:
+                parts[exam.id] = file, exam, results
     yield from parts.values()
+
+
+def _measure_file(rings: int, file: Path) -> list[tuple[Exam, Results]] | Exception:
+    """The exams come without their samples, which a large folder would have no room for."""
+    try:
+        found = [(exam, measure(exam, rings)) for exam in formats.parse(formats.load(file))]
+    except (PaciError, OSError) as error:
+        return error
+    for exam, results in found:
+        if exam.rings and results.ring_fits is None:
+            return TooFewRings(f"{results.quality.retake_reason}: retake the scan")
+    return [(replace(x, rings=None, surface=None, back=None, thickness=None), y) for x, y in found]

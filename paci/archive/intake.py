@@ -8,9 +8,8 @@ from dataclasses import replace
 from paci.archive.database import Archive
 from paci.archive.reading import Found, Reading
 from paci.archive.storing import store
-from paci.archive.workers import Pool, one_ahead, start_reading
+from paci.archive.workers import BATCH_FILES, Pool, one_ahead, start_reading
 
-BATCH_FILES = 200
 _BATCH_BYTES = 100_000_000
 _INGEST_SETTLE_SECONDS = 2.0  # someone is waiting, and a later run takes the file if it grows
 

@@ -76,9 +76,11 @@ def undo(ledger: Ledger, audit_id: int) -> None:
 
 def _reassess(ledger: Ledger) -> None:
     connection = ledger.connection
+    # No status rests on a diagnosis.
+    changes = [change for change in ledger.changes if change[0] is not t.diagnoses]
 
     def named(column: str, *tables: Table) -> set[Any]:
-        changed = (pair for table, *pair in ledger.changes if not tables or table in tables)
+        changed = (pair for table, *pair in changes if not tables or table in tables)
         return {row[column] for pair in changed for row in pair if row and column in row}
 
     def related(wanted: str, column: Any, keys: set[Any]) -> set[Any]:

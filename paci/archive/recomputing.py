@@ -8,12 +8,11 @@ from sqlalchemy import Connection, select
 from paci.archive import audit, packing, rows
 from paci.archive import tables as t
 from paci.archive.database import Archive
-from paci.archive.intake import BATCH_FILES
 from paci.archive.placing import conclude
 from paci.archive.queries import Row
 from paci.archive.reading import Measured, measure_content
 from paci.archive.storing import add_exams
-from paci.archive.workers import FILES_A_JOB, Pool, one_ahead
+from paci.archive.workers import BATCH_FILES, Pool, one_ahead
 from paci.batching import chunks
 
 _ORIGINALS = select(t.files.c.id, t.originals).join(t.originals)
@@ -37,16 +36,14 @@ def recompute(
     with archive.read() as connection:
         before = _statuses(connection)
 
-    def start(chunk: list[int]) -> Callable[[], dict[int, list[Measured]]]:
+    def start(chunk: list[int]) -> Callable[[], list[tuple[int, list[Measured]]]]:
         with archive.read() as connection:
             stored = rows.fetch(connection, _ORIGINALS, t.files.c.id, chunk)
-        originals = ((row["id"], row["content"], row["sha256"]) for row in stored)
-        jobs = [pool.submit(_measure, part) for part in chunks(originals, FILES_A_JOB)]
-        return lambda: dict(pair for job in jobs for pair in pool.result(job))
+        return pool.map(_measure, ((row["id"], row["content"], row["sha256"]) for row in stored))
 
     for by_file in one_ahead(map(start, chunks(file_ids, BATCH_FILES))):
         with archive.write() as connection:
-            _replace_results(connection, by_file)
+            _replace_results(connection, dict(by_file))
         advance(len(by_file))
     with archive.write() as connection:
         changed = [

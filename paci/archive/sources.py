@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from contextlib import suppress
+from collections.abc import Collection
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
@@ -74,37 +74,29 @@ def identify_again(connection: Connection, which_files: Any) -> None:
     conclude(connection, exam_ids=relinked | {change["exam_id"] for change in changes})
 
 
-def _list_files(source_id: int, folder: Path, home: Path) -> tuple[dict[str, Found], list[OSError]]:
-    listed, errors = {}, list[OSError]()
-    for entry in walk(folder, errors.append, skip=home):
-        with suppress(FileNotFoundError):
-            try:
-                stats = entry.stat(follow_symlinks=False)
-                found = Found(source_id, entry.path, stats.st_size, stats.st_mtime_ns)
-            except PermissionError:
-                found = Found(source_id, entry.path, -1, 0)  # reading it will say why
-            listed[found.name] = found
-    return listed, errors
+def _stamp(entry: os.DirEntry[str]) -> tuple[int, int] | None:
+    """Its size and time, or None if it has gone."""
+    try:
+        stats = entry.stat(follow_symlinks=False)
+    except FileNotFoundError:
+        return None
+    except PermissionError:
+        return -1, 0  # reading it will say why
+    return stats.st_size, stats.st_mtime_ns
 
 
 def sweep(archive: Archive, source_id: int, folder: Path) -> Swept:
     """Compare what is under a folder with what the archive has seen there."""
-    listed, errors = _list_files(source_id, folder, archive.settings.home)
-    prefix = os.path.join(storable(str(folder)), "")
-    f = t.files.c
     with archive.read() as connection:
-        stamps = select(f.path, f.size_bytes, f.mtime_ns).where(
-            f.is_current,
-            f.path.startswith(prefix, autoescape=True),
-            # A file that was held under another folder's layouts gets this one's.
-            (f.source_id == source_id) | (f.state != "held"),
-        )
-        known = {path: (size, mtime) for path, size, mtime in connection.execute(stamps)}
-        waiting = select(t.waiting_files.c.path).where(t.waiting_files.c.source_id == source_id)
-        for name in connection.scalars(waiting):
-            if name in listed:
-                known.pop(name, None)
-        changed = {f.tombstone: f for name, f in listed.items() if known.get(name) != f[2:]}
+        unseen = _known_stamps(connection, source_id, os.path.join(storable(str(folder)), ""))
+    changed, listed, errors = {}, 0, list[OSError]()
+    for entry in walk(folder, errors.append, skip=archive.settings.home):
+        if stamp := _stamp(entry):
+            listed += 1
+            if unseen.pop(storable(entry.path), None) != stamp:
+                found = Found(source_id, entry.path, *stamp)
+                changed[found.tombstone] = found
+    with archive.read() as connection:
         for erased in rows.lookup(connection, t.tombstones.c.digest, list(changed)):
             del changed[erased["digest"]]
     with archive.write() as connection:
@@ -112,21 +104,37 @@ def sweep(archive: Archive, source_id: int, folder: Path) -> Swept:
         swept = {"id": source_id, "swept_at": rows.now(), "problem": problem}
         rows.update(connection, t.sources, [swept])
         if listed and not errors:  # an empty folder may be a share that has come unmounted
-            _forget_missing(connection, source_id, prefix, listed)
+            _forget_missing(connection, source_id, unseen)
     # Today's files first. Within each part a patient's files stay together, to be assessed once.
     recent_ns = time.time_ns() - _DAY_NS
     in_order = sorted(changed.values(), key=lambda found: (found.mtime_ns < recent_ns, found.path))
-    return Swept(in_order, len(listed) - len(changed), errors)
+    return Swept(in_order, listed - len(changed), errors)
 
 
-def _forget_missing(
-    connection: Connection, source_id: int, prefix: str, listed: dict[str, Found]
-) -> None:
+def _known_stamps(connection: Connection, source_id: int, prefix: str) -> dict[str, object]:
+    """By path. A file that is waiting has none, so it is always read again."""
+    f = t.files.c
+    stamps = select(f.path, f.size_bytes, f.mtime_ns).where(
+        f.is_current,
+        f.path.startswith(prefix, autoescape=True),
+        # A file that was held under another folder's layouts gets this one's.
+        (f.source_id == source_id) | (f.state != "held"),
+    )
+    found = connection.execute(stamps.execution_options(yield_per=2000))
+    known: dict[str, object] = {path: (size, mtime) for path, size, mtime in found}
+    waiting = connection.scalars(select(t.waiting_files.c.path))
+    known.update(dict.fromkeys(name for name in waiting if name.startswith(prefix)))
+    return known
+
+
+def _forget_missing(connection: Connection, source_id: int, unseen: Collection[str]) -> None:
     """Files that were renamed or removed stop asking for attention. Their originals stay."""
 
     def missing(name: str) -> bool:
-        return name.startswith(prefix) and name not in listed and not os.path.lexists(name)
+        return name in unseen and not os.path.lexists(name)
 
+    if not unseen:
+        return
     waiting = connection.scalars(select(t.waiting_files.c.path)).all()
     rows.delete(connection, t.waiting_files.c.path, filter(missing, waiting))
     f = t.files.c

@@ -13,7 +13,8 @@ from paci.archive.reading import Found, Reading, examine, fetch, read_file
 from paci.batching import chunks
 
 T = TypeVar("T")
-FILES_A_JOB = 20
+BATCH_FILES = 200
+_FILES_A_JOB = 20
 _ATTEMPTS_ALONE = 3
 _TIMEOUT_SECONDS = 120
 
@@ -38,6 +39,11 @@ class Pool(ABC):
 
     def result(self, job: Future[list[T]]) -> list[T]:
         return job.result(_TIMEOUT_SECONDS)
+
+    def map(self, work: Callable[[Any], T], items: Iterable[Any]) -> Callable[[], list[T]]:
+        """Call what is returned to wait for the results."""
+        jobs = [self.submit(work, part) for part in chunks(items, _FILES_A_JOB)]
+        return lambda: [result for job in jobs for result in self.result(job)]
 
     def check(self) -> None:
         """Raises unless a job with no file in it is done."""
@@ -80,7 +86,7 @@ def run_job(work: Callable[[Any], T], items: list[Any]) -> list[T]:
 
 def start_reading(pool: Pool, batch: Sequence[Found]) -> Callable[[], list[Reading]]:
     """Call what is returned to wait for the readings."""
-    jobs = [(files, _submit(pool, files)) for files in chunks(batch, FILES_A_JOB)]
+    jobs = [(files, _submit(pool, files)) for files in chunks(batch, _FILES_A_JOB)]
     return lambda: [reading for files, job in jobs for reading in _collect(pool, files, job)]
 
 

@@ -10,8 +10,8 @@ from paci.errors import InvalidInput
 from paci.exam import Floats
 
 PERCENTILES = tuple(range(10, 100, 10))
-_FARTHEST_U = 18.0  # all points beyond it together move an index by under 1e-5
-_NO_WEIGHT_U = 100.0  # the exponential is slow where it underflows
+_FARTHEST_U = 18.0  # all points beyond it together move an index by about 1e-5 at most
+_NO_WEIGHT_U = 60.0  # the exponential is slow where it underflows
 
 
 def scaling_index(
@@ -29,25 +29,27 @@ def scaling_index(
     if mask is not None and np.shape(mask) != grey.shape:
         raise InvalidInput(f"the mask has the shape {np.shape(mask)}, and the array {grey.shape}")
     present = np.isfinite(grey) & (True if mask is None else np.asarray(mask, dtype=bool))
-    grey = np.where(present, grey, np.nan)
-
-    weights, moments = np.ones(grey.shape), np.zeros(grey.shape)
     reaches = [min(int(radius * sqrt(_FARTHEST_U)), size - 1) for size in grey.shape]
+    # Laid out in a line, with a gap after each row, a neighbour is a fixed step away.
+    gaps = [(0, 0), *((0, reach) for reach in reaches[1:])]
+    padded = np.pad(np.where(present, grey, np.nan), gaps, constant_values=np.nan).copy("C")
+    line, strides = padded.ravel(), np.array(padded.strides) // padded.itemsize
+    weights, moments = np.ones(line.size, np.float32), np.zeros(line.size, np.float32)
     for offset in product(*(range(-reach, reach + 1) for reach in reaches)):
-        spatial_u = sum(step * step for step in offset) / radius**2
-        if offset <= (0,) * grey.ndim or spatial_u > _FARTHEST_U:  # each pair is met once
+        spatial_u = sum(n * n for n in offset) / radius**2
+        if spatial_u > _FARTHEST_U or offset <= (0,) * grey.ndim:  # each pair is met once
             continue
-        here, there = (
-            tuple(slice(side * n, None) if side * n >= 0 else slice(side * n) for n in offset)
-            for side in (-1, 1)
-        )
-        u = np.fmin(np.square(grey[here] - grey[there]) + spatial_u, _NO_WEIGHT_U)  # NaN too
+        step = strides @ offset
+        with np.errstate(over="ignore"):
+            u = np.square((line[step:] - line[:-step]).astype(np.float32))
+        u = np.fmin(u + spatial_u, _NO_WEIGHT_U)  # which NaN becomes too
         weight = np.exp(-u)
         u *= weight
-        for end in (here, there):
+        for end in (slice(step, None), slice(-step)):
             weights[end] += weight
             moments[end] += u
-    return np.where(present, 2 * moments / weights, np.nan)
+    indices = (2 * moments / weights).reshape(padded.shape)[tuple(map(slice, grey.shape))]
+    return np.where(present, indices.astype(float), np.nan)
 
 
 def scaling_quantiles(

@@ -1,16 +1,19 @@
 """Commands that work on files alone, with no archive."""
 
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from paci.cli.common import Format, Order, Plot
+from paci.batching import chunks
+from paci.cli.common import Format, Order, Plot, progress_bar
 from paci.cli.printing import describe, say, show
 from paci.errors import InvalidInput
 
 app = typer.Typer()
+_FILES_WORTH_A_POOL = 300
 _SCREENING = ("diagnosis", "rings", "glpi", "nbi", "pi_1", "pi_2", "pi_3", "sl")
 
 
@@ -20,6 +23,18 @@ class _Failures(list[Path]):
         say(
             f"Error: {describe(error)}" if isinstance(error, OSError) else f"Error: {path}: {error}"
         )
+
+
+def _on_every_core(work: Callable[[Path], Any], files: list[Path]) -> Iterator[Any]:
+    if len(files) < _FILES_WORTH_A_POOL:
+        yield from map(work, files)
+        return
+    from paci.archive.workers import BATCH_FILES, LocalPool, one_ahead
+
+    with LocalPool() as pool, progress_bar("Analysing", len(files)) as advance:
+        for results in one_ahead(pool.map(work, batch) for batch in chunks(files, BATCH_FILES)):
+            yield from results
+            advance(len(results))
 
 
 @app.command()
@@ -33,7 +48,7 @@ def analyze(
     from paci import analysis, formats
 
     failures = _Failures()
-    rows = analysis.analyze(*paths, rings=rings, on_error=failures.report)
+    rows = analysis.analyze(*paths, rings=rings, on_error=failures.report, spread=_on_every_core)
     if how == "table" and len(rows) == 1:
         known = {name: value for name, value in rows[0].items() if value is not None}
         show([{"measure": name, "value": value} for name, value in known.items()], how)

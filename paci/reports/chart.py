@@ -1,22 +1,19 @@
 """A patient's chart: the tables and pictures that the page and both forms of the report show."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
 from importlib.metadata import version
-from typing import NamedTuple
 
-from matplotlib.figure import Figure
 from sqlalchemy import Connection
 
 from paci.archive.originals import load_exam
 from paci.archive.queries import Row, patient_record
 from paci.exam import Exam
 from paci.progression.measures import MEASURES, Measure
-from paci.reports.map_figures import map_kinds, plot_difference, plot_map
-from paci.reports.placido_figures import plot_mires
+from paci.reports.pictures import Picture, change_pictures, exam_pictures
 from paci.reports.trend_figures import plot_trend
+from paci.reports.values import Table, known_values
 
 NOTICE = "paci supports a clinician's decision. It is not a certified medical device."
 EYES = {"OD": "Right eye (OD)", "OS": "Left eye (OS)"}
@@ -35,49 +32,6 @@ _VIEWS = {
     "rules": "published_rules",
     "treatments": "eye_treatments",
 }
-
-
-class _Value(NamedTuple):
-    """One of a visit's values, as it is printed."""
-
-    name: str
-    label: str
-    unit: str
-    decimals: int
-
-    @property
-    def heading(self) -> str:
-        return f"{self.label}, {self.unit}" if self.unit else self.label
-
-    def of(self, visit: Row) -> str:
-        return "" if visit[self.name] is None else f"{visit[self.name]:z.{self.decimals}f}"
-
-
-_VALUES = (
-    _Value("k1_d", "Flat K", "D", 1),
-    _Value("k2_d", "Steep K", "D", 1),
-    _Value("kmax_d", "Kmax", "D", 1),
-    _Value("i_s_d", "I-S", "D", 1),
-    _Value("coma_um", "Coma", "µm", 2),
-    _Value("thinnest_um", "Thinnest", "µm", 0),
-    _Value("glpi", "GLPI", "", 0),
-)
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    columns: Sequence[str]
-    rows: Sequence[Sequence[str]]
-
-
-@dataclass(frozen=True)
-class Picture:
-    """Drawn only when it is shown. `description` stands in for it, for those who cannot see it."""
-
-    draw: Callable[[], Figure]
-    description: str
-    caption: str = ""
 
 
 @dataclass(frozen=True)
@@ -174,7 +128,7 @@ class EyeChart:
 
     @property
     def visits_table(self) -> Table:
-        values = _known(self.visits)
+        values = known_values(self.visits)
         rows = [
             [str(visit["visit_date"]), visit["device"], STATUSES[visit["status"]]]
             + [value.of(visit) for value in values]
@@ -188,7 +142,7 @@ class EyeChart:
         facts = [("Measured", str(shown["visit_date"]))]
         sees = "" if shown["thinnest_um"] else ", front surface only"
         facts.append(("Device", f"{shown['device']}{sees}"))
-        facts += [(x.label, f"{x.of(shown)} {x.unit}".strip()) for x in _known([shown])]
+        facts += [(x.label, f"{x.of(shown)} {x.unit}".strip()) for x in known_values([shown])]
         if shown["diagnosis"]:
             facts.append(("Screening", f"{shown['diagnosis']}, by {shown['diagnosis_basis']}"))
         return facts
@@ -271,44 +225,5 @@ def load_chart(connection: Connection, patient_id: str, *, with_maps: bool = Tru
     return Chart(patient, follow_up, eyes, *recorded)
 
 
-def exam_pictures(exam: Exam, eye: str | None, caption: str = "") -> list[Picture]:
-    """Its maps or, if it has none, its mires."""
-    if exam.surface and exam.surface.is_coarse:
-        caption += " (rough: from heights alone)"
-    maps = [
-        Picture(partial(plot_map, exam, kind, eye), f"{kind.capitalize()} map", caption)
-        for kind in map_kinds(exam)
-    ]
-    if exam.rings and not maps:
-        return [Picture(partial(plot_mires, exam.rings), "Mires", caption)]
-    return maps
-
-
-def change_pictures(
-    earlier: Exam | None, later: Exam | None, eye: str, first: Row, second: Row
-) -> list[Picture]:
-    """The difference map, where two exams can give one that means something."""
-    if not (earlier and later) or any(
-        not x.surface or x.surface.is_coarse for x in (earlier, later)
-    ):
-        return []
-    caption = f"{first['visit_date']} to {second['visit_date']}"
-    return [Picture(partial(plot_difference, earlier, later, eye), "Axial change map", caption)]
-
-
-def comparison_table(first: Row, second: Row) -> Table:
-    rows = []
-    for value in _known([first, second]):
-        then, now = first[value.name], second[value.name]
-        change = "" if None in (then, now) else f"{now - then:+z.{value.decimals}f}"
-        rows.append((value.heading, value.of(first), value.of(second), change))
-    days = (str(visit["visit_date"]) for visit in (first, second))
-    return Table("Values", ("Measure", *days, "Change"), rows)
-
-
 def _key(row: Row) -> tuple[date, str]:
     return row["visit_date"], row["device"]
-
-
-def _known(visits: Sequence[Row]) -> list[_Value]:
-    return [x for x in _VALUES if any(visit[x.name] is not None for visit in visits)]

@@ -10,7 +10,8 @@ from paci.archive.queries import Row, select_rows
 from paci.archive.scoring import StoredModel, active_model, similar_eyes
 from paci.exam import Floats
 from paci.reports.cadx_figures import plot_path
-from paci.reports.chart import EYES, Picture
+from paci.reports.chart import EYES
+from paci.reports.pictures import Picture
 
 
 @dataclass(frozen=True)

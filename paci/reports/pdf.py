@@ -17,9 +17,11 @@ from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.ttfonts import TTFont
 
 from paci.batching import chunks
-from paci.reports.chart import EYES, NOTICE, STATUSES, Chart, Picture, Table
+from paci.reports.chart import EYES, NOTICE, STATUSES, Chart
 from paci.reports.drawing import AMBER, GREEN, INK, MUTED, RED, RULE, render
+from paci.reports.pictures import Picture
 from paci.reports.trend_figures import TREND_KEY
+from paci.reports.values import Table
 
 _MARGIN, _GUTTER = 14 * mm, 8 * mm
 _WIDTH, _HEIGHT = A4[0] - 2 * _MARGIN, A4[1] - 2 * _MARGIN

@@ -8,7 +8,7 @@ from paci.archive.audit import record_view
 from paci.archive.originals import load_exam, load_original
 from paci.archive.people import near_matches
 from paci.archive.queries import files_to_review
-from paci.reports.chart import exam_pictures
+from paci.reports.pictures import exam_pictures
 from paci.web.paging import PageNumber, Paging
 from paci.web.site import SignedIn
 

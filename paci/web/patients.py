@@ -6,10 +6,12 @@ from fastapi import APIRouter, HTTPException, Response
 
 from paci.archive.audit import record_view
 from paci.errors import InvalidInput
-from paci.reports.chart import Chart, change_pictures, comparison_table, exam_pictures, load_chart
+from paci.reports.chart import Chart, load_chart
 from paci.reports.html import html_report
 from paci.reports.model_map import load_model_map
 from paci.reports.pdf import pdf_report
+from paci.reports.pictures import change_pictures, exam_pictures
+from paci.reports.values import comparison_table
 from paci.web.site import Caller, SignedIn
 
 router = APIRouter(prefix="/patients/{handle}")

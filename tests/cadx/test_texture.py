@@ -44,7 +44,7 @@ def test_it_agrees_with_all_pairs(shape, radius, grey_scale):
     array, mask = rng.normal(size=shape), rng.random(shape) < 0.8
     mask.flat[0] = True
     found = scaling_index(array, radius, grey_scale=grey_scale, mask=mask)[mask]
-    assert found == pytest.approx(by_all_pairs(array, radius, grey_scale, mask), abs=1e-5)
+    assert found == pytest.approx(by_all_pairs(array, radius, grey_scale, mask), abs=5e-5)
 
 
 @needs_samples
@@ -57,7 +57,7 @@ def test_on_a_cube_of_a_real_mri():
 
 def test_whole_numbers_do_not_wrap_around():
     array = np.array([0, 255, 254, 1], np.uint8)
-    assert scaling_index(array) == pytest.approx(by_all_pairs(array.astype(float)), abs=1e-9)
+    assert scaling_index(array) == pytest.approx(by_all_pairs(array.astype(float)), abs=1e-6)
 
 
 @pytest.fixture

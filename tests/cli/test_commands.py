@@ -88,6 +88,15 @@ def test_a_clinics_week(clinic, tmp_path):
     clinic.run("verify")
 
 
+def test_a_large_folder_on_every_core_gives_the_librarys_rows(tmp_path):
+    for number in range(310):
+        (tmp_path / f"{number}.txt").write_bytes(export(number % 7 * 10, points=32))
+    (tmp_path / "broken.txt").write_bytes(b"no export")
+    done = run("analyze", tmp_path, "--format", "json", code=1)
+    assert "broken.txt: not a known export" in done.stderr
+    assert json.loads(done.stdout) == paci.analyze(tmp_path, on_error=lambda *_: None)
+
+
 def test_a_dry_run_makes_no_archive(tmp_path):
     (tmp_path / "in").mkdir()
     (tmp_path / "in/P1_2024-03-31_OD.txt").write_bytes(export())
