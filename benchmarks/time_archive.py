@@ -10,10 +10,15 @@ from pathlib import Path
 
 import httpx
 from common import Report, exports, put, seconds
+from threadpoolctl import threadpool_limits
 from time_service import serving, time_back_fill, time_idle, time_starts
 
-from paci.archive import accounts, queries
+from paci.archive import accounts, queries, sources
 from paci.archive.database import Archive
+from paci.archive.reading import read_file
+from paci.archive.storing import store
+from paci.archive.workers import BATCH_FILES
+from paci.batching import chunks
 from paci.settings import load_settings
 from paci.simulate.cornea import Cornea
 from paci.simulate.exports import Sitting, pentacam_files
@@ -61,6 +66,7 @@ def time_archive(
     report.command(
         f"paci ingest, each of {files:,} files", "ingest", folder, "--home", home, each=files
     )
+    time_stages(report, folder, new_home("stages"))
     _time_upkeep(report, folder, home, files)
     _time_questions(report, folder, home, files)
 
@@ -78,6 +84,17 @@ def time_archive(
     )
     _time_questions(report, folder, home, files)
     time_idle(report, folder, home, many.scale)
+
+
+def time_stages(report: Report, folder: Path, home: Path) -> None:
+    """Reading spreads over any number of cores, and storing does not."""
+    with Archive.open(load_settings(home)) as archive, threadpool_limits(1):
+        source_id = sources.register(archive, archive.settings.source_at(folder))
+        files, readings = sources.sweep(archive, source_id, folder).changed, []
+        read = seconds(lambda: readings.extend(map(read_file, files)))
+        stored = seconds(lambda: [store(archive, part) for part in chunks(readings, BATCH_FILES)])
+    report.time("of that, on one core: read, measure and compress", read, len(files))
+    report.time("store and assess", stored, len(files))
 
 
 def _time_upkeep(report: Report, folder: Path, home: Path, files: int) -> None:

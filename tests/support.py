@@ -32,6 +32,7 @@ HEADER_LINES = 9
 CLINICAL_VIEWS = (
     *("exam_results", "visit_results", "visit_evidence", "published_rules", "eye_status"),
     *("follow_up", "worklist", "patient_list", "eye_treatments", "flag_decisions"),
+    *("eye_lens_wear", "eye_diagnoses", "exam_scores"),
 )
 
 

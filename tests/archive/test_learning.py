@@ -44,7 +44,7 @@ def test_a_model_scores_only_once_active_and_changes_no_status(
     before = clinic.views()
     assert clinic.rows("SELECT * FROM exam_scores") == []
     scoring.catch_up(clinic.archive, scoring.activate(clinic.archive, "ada", training.version))
-    assert clinic.views() == before
+    assert clinic.views() | {"exam_scores": []} == before
 
     def path(patient_id):
         own = f"patient_id = '{patient_id}' ORDER BY visit_date"
