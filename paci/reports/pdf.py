@@ -40,7 +40,7 @@ def pdf_report(chart: Chart) -> bytes:
         _text("Corneal progression report", colour=MUTED),
         _text(chart.patient["name"] or chart.patient["patient_id"], 15, _BOLD),
         _text(chart.particulars, 9, colour=MUTED),
-        _grid([[_summary(chart, side) for side in EYES]], [_COLUMN + _GUTTER, _COLUMN]),
+        _grid([[_summary(chart, "OD"), "", _summary(chart, "OS")]], [_COLUMN, _GUTTER, _COLUMN]),
         _text(f"{TREND_KEY} {chart.method}", 7, colour=MUTED),
     ]
     story = [platypus.KeepInFrame(_WIDTH, _HEIGHT, summary, mode="shrink")]

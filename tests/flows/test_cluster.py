@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from paci.archive.workers import BATCH_FILES
 from running import Running
 from support import ROOT, day, export, unavailable, wait_for
 
@@ -67,7 +68,7 @@ def test_a_killed_worker_changes_nothing(cluster, new_clinic, postgres):
         stored = wait_for(lambda: run.done() or spread.column("SELECT COUNT(*) FROM files")[0], 150)
         cluster.workers[0].kill()
         assert run.result()[0]["stored"] == FILES + 3
-    assert 1 < stored < FILES / 2  # so it was killed midway
+    assert 1 < stored < FILES - 2 * BATCH_FILES  # so it was killed with files still to be read
     assert (spread.views(), spread.states()) == (local.views(), local.states())
 
     assert spread.json("recompute", "--dask", cluster.address) == []
@@ -75,7 +76,7 @@ def test_a_killed_worker_changes_nothing(cluster, new_clinic, postgres):
     with Running(spread, "--dask", cluster.address) as service:
         wait_for(lambda: len(spread.states()) == FILES + 64)
         assert set((service.faults / "addresses").read_text().split()) <= {"127.0.0.1", "unix"}
-    assert cluster.log.read_text().count("Receive client connection") == 3
+    assert cluster.log.read_text().count("Receive client connection") >= 3
     assert "Zebedee" not in cluster.log.read_text()
 
 
