@@ -4,8 +4,9 @@ Workers get a file's bytes and give back its results. They are sent plain functi
 tasks, so that they need no route to the export folders, the database or Prefect's API.
 """
 
+import logging
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -13,7 +14,7 @@ from importlib.util import find_spec
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from paci.archive.workers import Pool, run_job
+from paci.archive.workers import JOB_SECONDS, Pool, PoolLost, run_job
 from paci.errors import InvalidInput, ServiceError
 from paci.indices.results import METHOD_VERSION
 from paci.settings import is_loopback
@@ -52,16 +53,28 @@ class DaskPool(Pool):
         if parts.scheme != "tls" and not (parts.scheme == "tcp" and is_loopback(parts.hostname)):
             raise InvalidInput("exports are patient data: beyond loopback, give a tls:// address")
         self._address, self._open = address, ExitStack()
+        self._client: Any = None
         self._executor: Any = None
 
     def submit(self, work: Callable[[Any], T], items: list[Any]) -> Future[list[T]]:
-        if not self._executor:
+        if not self._client:
             self._connect()
+        self._check_connected()
         job: Future[list[T]] = self._executor.submit(_run, _Job(work, items, _RELEASE))
         return job
 
+    def result(self, job: Future[list[T]]) -> list[T]:
+        """A lost scheduler ends no job, so it is looked for meanwhile."""
+        for _ in range(JOB_SECONDS):
+            is_done = wait([job], timeout=1).done
+            if self._client:
+                self._check_connected()
+            if is_done:
+                break
+        return job.result(0)
+
     def stop(self) -> None:
-        self._executor = None
+        self._client = None
         self._open.close()
 
     def check(self) -> None:
@@ -72,18 +85,24 @@ class DaskPool(Pool):
         except Exception as error:
             raise ServiceError(f"the Dask cluster runs no job ({type(error).__name__})") from None
 
+    def _check_connected(self) -> None:
+        if self._client.status != "running":
+            raise PoolLost("the Dask scheduler has gone. What was stored stays: run it again")
+
     def _connect(self) -> None:
         from prefect_dask.task_runners import DaskTaskRunner
 
+        # A lost connection is told once, by paci, and not by each library in a traceback.
+        for name in ("distributed", "distributed.client", "tornado.application"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         runner = DaskTaskRunner(address=self._address, client_kwargs={"timeout": _WAIT_SECONDS})
+        fault = "no Dask scheduler answers at {}: check that it runs, and any TLS settings"
         try:
             client = self._open.enter_context(runner).client
+            fault = "the Dask scheduler at {} has no worker"
             client.wait_for_workers(1, _WAIT_SECONDS)
-        except Exception as error:
+        except Exception:
             self.stop()
-            raise ServiceError(
-                f"no Dask worker answers through {self._address} ({type(error).__name__}): check "
-                "the scheduler, its workers and the TLS settings"
-            ) from None
-        self._executor = client.get_executor(pure=False)
+            raise PoolLost(fault.format(self._address)) from None
+        self._client, self._executor = client, client.get_executor(pure=False)
         self.check()

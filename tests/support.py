@@ -94,7 +94,7 @@ def run(*arguments, code=0, **options):
     command = [sys.executable, "-m", "paci", *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=200, **options)
     assert code is None or done.returncode == code, done.stdout + done.stderr
-    assert "Traceback" not in done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
     return done
 
 

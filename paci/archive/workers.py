@@ -11,12 +11,17 @@ from typing import Any, Self, TypeVar
 
 from paci.archive.reading import Found, Reading, examine, fetch, read_file
 from paci.batching import chunks
+from paci.errors import ServiceError
 
 T = TypeVar("T")
 BATCH_FILES = 200
 _FILES_A_JOB = 20
 _ATTEMPTS_ALONE = 3
-_TIMEOUT_SECONDS = 120
+JOB_SECONDS = 120
+
+
+class PoolLost(ServiceError):
+    """No job can run, so no file is to blame."""
 
 
 class Pool(ABC):
@@ -38,7 +43,7 @@ class Pool(ABC):
         """Jobs write nothing, so dropping them loses nothing."""
 
     def result(self, job: Future[list[T]]) -> list[T]:
-        return job.result(_TIMEOUT_SECONDS)
+        return job.result(JOB_SECONDS)
 
     def map(self, work: Callable[[Any], T], items: Iterable[Any]) -> Callable[[], list[T]]:
         """Call what is returned to wait for the results."""
@@ -110,6 +115,8 @@ def _submit(pool: Pool, files: list[Found]) -> Future[list[Reading]]:
 def _collect(pool: Pool, files: list[Found], job: Future[list[Reading]]) -> list[Reading]:
     try:
         return pool.result(job)
+    except PoolLost:
+        raise
     except Exception:
         return [_read_alone(pool, found) for found in files]
 
@@ -118,6 +125,8 @@ def _read_alone(pool: Pool, found: Found) -> Reading:
     for _ in range(_ATTEMPTS_ALONE):
         try:
             return pool.result(_submit(pool, [found]))[0]
+        except PoolLost:
+            raise
         except (TimeoutError, MemoryError):
             pool.stop()
             reading = Reading(found, "waiting", "reading it ran out of time or memory")

@@ -40,7 +40,10 @@ def list_(how: Format = "table", home: Home = None) -> None:
     from paci.archive import accounts
 
     with open_archive(home) as archive:
-        show([account._asdict() for account in accounts.list_accounts(archive)], how)
+        found = accounts.list_accounts(archive)
+    show([account._asdict() for account in found], how)
+    if not found:
+        say(f"The archive in {archive.settings.home} has no account yet.")
 
 
 @app.command()

@@ -41,7 +41,7 @@ def cluster(tmp_path, monkeypatch):
         ]
     try:
         wait_for(lambda: (tmp_path / "dask.log").read_text().count("Registered to") == 2)
-        yield SimpleNamespace(address=address, workers=processes[1:], log=tmp_path / "dask.log")
+        yield SimpleNamespace(address=address, processes=processes, log=tmp_path / "dask.log")
     finally:
         for process in processes:
             process.kill()
@@ -66,7 +66,7 @@ def test_a_killed_worker_changes_nothing(cluster, new_clinic, postgres):
     with ThreadPoolExecutor() as thread:
         run = thread.submit(spread.json, "ingest", spread.exports, "--dask", cluster.address)
         stored = wait_for(lambda: run.done() or spread.column("SELECT COUNT(*) FROM files")[0], 150)
-        cluster.workers[0].kill()
+        cluster.processes[1].kill()
         assert run.result()[0]["stored"] == FILES + 3
     assert 1 < stored < FILES - 2 * BATCH_FILES  # so it was killed with files still to be read
     assert (spread.views(), spread.states()) == (local.views(), local.states())
@@ -78,6 +78,20 @@ def test_a_killed_worker_changes_nothing(cluster, new_clinic, postgres):
         assert set((service.faults / "addresses").read_text().split()) <= {"127.0.0.1", "unix"}
     assert cluster.log.read_text().count("Receive client connection") >= 3
     assert "Zebedee" not in cluster.log.read_text()
+
+
+def test_a_lost_scheduler_rejects_no_file(cluster, new_clinic):
+    clinic = new_clinic()
+    fill(clinic, 2 * FILES)
+    asked = ["ingest", clinic.exports, "--dask", cluster.address, "--home", clinic.home]
+    with subprocess.Popen([sys.executable, "-m", "paci", *asked], stderr=subprocess.PIPE) as run:
+        wait_for(lambda: run.poll() is not None or clinic.rows("SELECT 1 FROM files LIMIT 1"), 150)
+        cluster.processes[0].kill()
+        assert b"the Dask scheduler has gone" in run.communicate(timeout=100)[1]
+    assert run.returncode == 1
+    (resumed,) = clinic.json("ingest", clinic.exports)
+    assert min(resumed["stored"], resumed["unchanged"]) > 0
+    assert list(clinic.states().values()) == ["stored"] * 2 * FILES
 
 
 def test_patient_data_crosses_no_network_in_the_clear(new_clinic):
