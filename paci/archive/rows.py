@@ -11,6 +11,7 @@ from paci.archive.tables import properties
 from paci.batching import chunks
 
 T = TypeVar("T")
+R = TypeVar("R", bound=Mapping[Any, Any])
 Values = Mapping[str, Any]
 KEYS_A_QUERY = 500
 
@@ -33,7 +34,7 @@ def lookup(connection: Connection, column: Column[Any], keys: Iterable[Any]) -> 
     return fetch(connection, column.table.select(), column, keys)
 
 
-def grouped(rows: Iterable[RowMapping], name: str) -> dict[Any, list[RowMapping]]:
+def grouped(rows: Iterable[R], name: str) -> dict[Any, list[R]]:
     groups = defaultdict(list)
     for row in rows:
         groups[row[name]].append(row)

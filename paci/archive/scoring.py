@@ -145,6 +145,7 @@ def similar_eyes(connection: Connection, scan: Row) -> list[Row]:
         )
         treated = f"SELECT * FROM eye_treatments {own} AND NOT planned ORDER BY treatment_date"
         diagnosed = f"SELECT diagnosis FROM eye_diagnoses {own} ORDER BY diagnosis_date NULLS FIRST"
-        row |= {"diagnosis": None, **[{}, *select_rows(connection, diagnosed, **key)][-1]}
+        diagnoses = select_rows(connection, diagnosed, **key)
+        row["diagnosis"] = diagnoses[-1]["diagnosis"] if diagnoses else None
         row |= now | {"treatments": select_rows(connection, treated, **key)}
     return similar

@@ -15,6 +15,7 @@ from paci.archive.scoring import MOST_MISSING, device_kind, exam_features, is_co
 from paci.cadx.corneal import FEATURES_VERSION, GREY_SCALE, NAMES
 from paci.cadx.fitting import Configuration, fit_models
 from paci.cadx.protocol import evaluate
+from paci.cadx.splits import patient_numbers
 from paci.errors import InvalidInput
 
 TARGETS = {
@@ -50,11 +51,10 @@ class Training:
         self._diagnosed_eyes = len(diagnosed)
         scans = [scan for scan in scans if scan["diagnosis"] in {"normal", *TARGETS[target]}]
         # One kind of device, or a model could tell the classes apart by the machine.
-        kinds = {
-            kind: [x for x in scans if x["kind"] == kind]
-            for kind in sorted({x["kind"] for x in scans})
-        }
-        named = [kind for kind in kinds if not device or kind.casefold() == device.casefold()]
+        kinds = rows.grouped(scans, "kind")
+        named = [
+            kind for kind in sorted(kinds) if not device or kind.casefold() == device.casefold()
+        ]
         self._kind = max(
             named, key=lambda kind: min(_patients(kinds[kind])), default=device or "any device"
         )
@@ -108,7 +108,7 @@ class Training:
         )
         self._check_enough()
         self._labels = np.array([scan["diagnosis"] != "normal" for scan in self._scans])
-        self._patients = np.unique([x["patient_id"] for x in self._scans], return_inverse=True)[1]
+        self._patients = patient_numbers([scan["patient_id"] for scan in self._scans])
         rivals = {
             x.upper(): np.array([results[n][x] for n in kept], float) for x in ("glpi", "nbi")
         }

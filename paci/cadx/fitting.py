@@ -120,9 +120,8 @@ class _Embedding:
         self._matrix, self._lines = np.empty(0), dict[float, tuple[Floats, float]]()
         if configuration.reducer in MAPPINGS:
             mapping = self._mapping(configuration.reducer, dims, neighbourhood, seed)
-            with threadpool_limits(
-                1
-            ):  # at these sizes threads only fight, and repeats run in parallel
+            # At these sizes threads only fight, and the repeats run in parallel.
+            with threadpool_limits(1):
                 images = mapping.fit_transform(rows)
         else:
             self._matrix = _projection(configuration.reducer, rows, labels, dims)

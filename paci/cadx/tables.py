@@ -103,8 +103,6 @@ def read_labelled(
 
 def _joined_by_copies(patients: list[str], features: Floats) -> list[str]:
     """Patients who share a row of measurements are one, or a copy could be tested on itself."""
-    if features.shape[1] < _FEATURES_OF_A_COPY:
-        return patients
     joined, first = DisjointSet(patients), dict[bytes, str]()
     for patient, row in zip(patients, features, strict=True):
         if len(np.unique(row[np.nan_to_num(row) % 1 != 0])) >= _FEATURES_OF_A_COPY:

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from paci.cadx.model import standardised
 from paci.exam import Floats, Mask
 from paci.reports.drawing import AMBER, BLUE, FONT_POINTS, INK, MUTED, tidy
 
@@ -68,12 +69,14 @@ def _scatter(axes: Axes, places: Floats, labels: Mask, classes: Sequence[str]) -
 
 
 def _draw_quartiles(axes: Axes, data: "Labelled") -> None:
-    features = (data.features - np.nanmean(data.features, 0)) / np.nanstd(data.features, 0)
+    features = standardised(
+        data.features, np.nanmean(data.features, 0), np.nanstd(data.features, 0)
+    )
     across = np.arange(len(data.names))
     for side, name, (colour, marker) in zip(
         (~data.labels, data.labels), data.classes, _MARKS, strict=True
     ):
-        low, middle, high = np.percentile(np.nan_to_num(features[side]), (25, 50, 75), axis=0)
+        low, middle, high = np.percentile(features[side], (25, 50, 75), axis=0)
         axes.fill_between(across, low, high, color=colour, alpha=0.2, linewidth=0)
         axes.plot(middle, color=colour, marker=marker, markevery=1 + len(across) // 30, label=name)
     if len(across) <= _MOST_FEATURES_NAMED:

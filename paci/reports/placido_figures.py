@@ -26,7 +26,7 @@ from paci.reports.map_figures import map_kinds, plot_map
 Rows = Sequence[Mapping[str, Any]]
 
 _COLOURS: dict[str, str] = dict(zip(DIAGNOSES, (GREEN, AMBER, RED), strict=True))
-_MARKERS = "osD^vP<>X"
+_MARKERS = "osD^"
 _MOST_FILES_NAMED = 20
 _LABEL_END = 20  # characters kept at each end of a long name
 

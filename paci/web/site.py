@@ -1,6 +1,5 @@
 """What every route works with: the site, who is asking, and the ways to answer."""
 
-import hashlib
 import secrets
 import threading
 from typing import Annotated, Any, Protocol
@@ -12,7 +11,9 @@ from starlette.datastructures import FormData
 
 from paci.archive import accounts, health, queries
 from paci.archive.database import Archive
+from paci.archive.packing import sha256
 from paci.archive.vocabulary import DIAGNOSES
+from paci.formats import MAX_FILE_BYTES
 from paci.progression.history import FLAGS, HEALING_DAYS, LENSES
 from paci.reports.html import environment
 from paci.web.sealing import Sealer
@@ -20,7 +21,7 @@ from paci.web.throttle import Throttle
 
 # The page's script sends this header with what it asks for itself: "form" or "refresh".
 SCRIPT_HEADER = "x-paci"
-_MOST_BYTES = {None: 16_000, "viewer": 16_000, "clinician": 64_000_000}  # of a form, by role
+_MOST_BYTES = {None: 16_000, "viewer": 16_000, "clinician": MAX_FILE_BYTES}  # of a form, by role
 
 
 class Watched(Protocol):
@@ -73,7 +74,7 @@ class Caller:
 
     @property
     def csrf_token(self) -> str:
-        return hashlib.sha256(f"form {self.token}".encode()).hexdigest()
+        return sha256(f"form {self.token}".encode())
 
     @property
     def is_script(self) -> bool:
