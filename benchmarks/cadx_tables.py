@@ -28,7 +28,7 @@ def features_of(heights_mm: Floats) -> Floats:
     terms = np.stack([RADIUS_MM**0, RADIUS_MM * cos, RADIUS_MM * sin, RADIUS_MM**2], axis=-1)
     central = np.linalg.lstsq(terms[:2].reshape(-1, 4), sag_mm[:2].ravel())[0]
     surface = Surface(RADIUS_MM, sag_mm - terms[..., :3] @ central[:3], THREE_MM_RING)
-    results = measure(Exam("", "", surface=surface))
+    (results,) = measure([Exam("", "", surface=surface)])
     return corneal_features(results.values, results.maps)
 
 

@@ -15,10 +15,10 @@ from time_service import serving, time_back_fill, time_idle, time_starts
 
 from paci.archive import accounts, queries, sources
 from paci.archive.database import Archive
-from paci.archive.reading import read_file
+from paci.archive.reading import read_files
 from paci.archive.storing import store
 from paci.archive.workers import BATCH_FILES
-from paci.batching import chunks
+from paci.batching import STACK, chunks
 from paci.settings import load_settings
 from paci.simulate.cornea import Cornea
 from paci.simulate.exports import Sitting, pentacam_files
@@ -91,7 +91,7 @@ def time_stages(report: Report, folder: Path, home: Path) -> None:
     with Archive.open(load_settings(home)) as archive, threadpool_limits(1):
         source_id = sources.register(archive, archive.settings.source_at(folder))
         files, readings = sources.sweep(archive, source_id, folder).changed, []
-        read = seconds(lambda: readings.extend(map(read_file, files)))
+        read = seconds(lambda: [readings.extend(read_files(part)) for part in chunks(files, STACK)])
         stored = seconds(lambda: [store(archive, part) for part in chunks(readings, BATCH_FILES)])
     report.time("of that, on one core: read, measure and compress", read, len(files))
     report.time("store and assess", stored, len(files))

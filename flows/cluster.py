@@ -5,7 +5,6 @@ tasks, so that they need no route to the export folders, the database or Prefect
 """
 
 import logging
-from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -14,7 +13,7 @@ from importlib.util import find_spec
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from paci.archive.workers import JOB_SECONDS, Pool, PoolLost, run_job
+from paci.archive.workers import JOB_SECONDS, Pool, PoolLost, Work
 from paci.errors import InvalidInput, ServiceError
 from paci.indices.results import METHOD_VERSION
 from paci.settings import is_loopback
@@ -28,7 +27,7 @@ _RELEASE = version("paci"), METHOD_VERSION
 class _Job:
     """Dask logs a failed call and its error, so neither shows what was in a file."""
 
-    work: Callable[[Any], Any] = field(repr=False)
+    work: Work[Any] = field(repr=False)
     items: list[Any] = field(repr=False)
     release: tuple[str, int]
 
@@ -37,7 +36,7 @@ def _run(job: _Job) -> list[Any]:
     if job.release != _RELEASE:
         raise ServiceError("a Dask worker has another release of paci: install the same on all")
     try:
-        return run_job(job.work, job.items)
+        return job.work(job.items)
     except Exception as error:
         fault = type(error).__name__
     raise ServiceError(f"a job failed on a Dask worker ({fault})")
@@ -56,7 +55,7 @@ class DaskPool(Pool):
         self._client: Any = None
         self._executor: Any = None
 
-    def submit(self, work: Callable[[Any], T], items: list[Any]) -> Future[list[T]]:
+    def submit(self, work: Work[T], items: list[Any]) -> Future[list[T]]:
         if not self._client:
             self._connect()
         self._check_connected()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from paci import formats
+from paci.batching import STACK, chunks
 from paci.errors import PaciError, TooFewRings
 from paci.exam import Exam
 from paci.folders import walk, why_no_export
@@ -17,23 +18,28 @@ from paci.indices.results import Results, measure
 
 Row = dict[str, Any]
 OnError = Callable[[Path, Exception], None]
-Spread = Callable[[Callable[[Path], Any], list[Path]], Iterable[Any]]
+Spread = Callable[[Callable[[list[Path]], list[Any]], list[Path]], Iterable[Any]]
 
 
 def warn(path: Path, error: Exception) -> None:
     warnings.warn(f"{path}: {error}", stacklevel=2)
 
 
+def in_this_process(work: Callable[[list[Path]], list[Any]], files: list[Path]) -> Iterator[Any]:
+    for some in chunks(files, STACK):
+        yield from work(some)
+
+
 def analyze(
     *paths: str | os.PathLike[str],
     rings: int = MAX_RINGS,
     on_error: OnError | None = None,
-    spread: Spread = map,
+    spread: Spread = in_this_process,
 ) -> list[Row]:
     """A row of measures for each export in the files and folders, worst first.
 
     A bad file goes to `on_error` and the rest go on. Without it, one that was named raises, and
-    one inside a folder warns. `spread` can be a process pool's `map`.
+    one inside a folder warns. `spread` decides where the work is done.
     """
     check_ring_count(rings)
     rows = [
@@ -52,7 +58,7 @@ def _worst_first(row: Row) -> tuple[float | str, ...]:
 
 
 def measure_all(
-    path: Path, rings: int, on_error: OnError | None, spread: Spread = map
+    path: Path, rings: int, on_error: OnError | None, spread: Spread = in_this_process
 ) -> Iterator[tuple[Path, Exam, Results]]:
     """Each exam in a file or folder. One in several files comes once, from the fullest."""
     files = [path]
@@ -61,7 +67,7 @@ def measure_all(
         entries = walk(path, lambda error: report(Path(error.filename), error))
         files = sorted(Path(e) for e in entries if e.is_file() and not why_no_export(e.name))
     parts: dict[str, tuple[Path, Exam, Results]] = {}
-    for file, found in zip(files, spread(partial(_measure_file, rings), files), strict=True):
+    for file, found in zip(files, spread(partial(_measure_files, rings), files), strict=True):
         if isinstance(found, Exception):
             if on_error is None:
                 raise found
@@ -75,13 +81,26 @@ def measure_all(
     yield from parts.values()
 
 
-def _measure_file(rings: int, file: Path) -> list[tuple[Exam, Results]] | Exception:
+def _measure_files(rings: int, files: list[Path]) -> list[list[tuple[Exam, Results]] | Exception]:
     """The exams come without their samples, which a large folder would have no room for."""
+    parsed = [_parse(file) for file in files]
+    results = iter(
+        measure([x for exams in parsed if isinstance(exams, list) for x in exams], rings)
+    )
+
+    def outcome(exams: list[Exam]) -> list[tuple[Exam, Results]] | Exception:
+        found = [(exam, next(results)) for exam in exams]
+        for exam, own in found:
+            if exam.rings and own.ring_fits is None:
+                return TooFewRings(f"{own.quality.retake_reason}: retake the scan")
+        bare: Any = dict.fromkeys(("rings", "surface", "back", "thickness"))
+        return [(replace(exam, **bare), own) for exam, own in found]
+
+    return [outcome(exams) if isinstance(exams, list) else exams for exams in parsed]
+
+
+def _parse(file: Path) -> list[Exam] | Exception:
     try:
-        found = [(exam, measure(exam, rings)) for exam in formats.parse(formats.load(file))]
+        return formats.parse(formats.load(file))
     except (PaciError, OSError) as error:
         return error
-    for exam, results in found:
-        if exam.rings and results.ring_fits is None:
-            return TooFewRings(f"{results.quality.retake_reason}: retake the scan")
-    return [(replace(x, rings=None, surface=None, back=None, thickness=None), y) for x, y in found]

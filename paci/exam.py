@@ -6,6 +6,7 @@ anticlockwise from +x, with 90° superior in both eyes. NaN marks what the devic
 
 import base64
 import hashlib
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
@@ -93,6 +94,24 @@ class Surface:
     sim_k_rings: slice  # where this kind of device takes its keratometry
     slope: Floats | None = None
     is_coarse: bool = False  # from rounded heights, whose noise would pass for irregularity
+
+    @property
+    def kind(self) -> Hashable:
+        """Surfaces of one kind can be stacked."""
+        rings = self.sim_k_rings
+        return self.sag_mm.shape, rings.start, rings.stop, self.slope is None, self.is_coarse
+
+    @classmethod
+    def stack(cls, surfaces: Sequence[Self]) -> Self:
+        """As one, whose arrays are (surfaces, rings, half-meridians)."""
+        first = surfaces[0]
+        return cls(
+            np.array([surface.radius_mm for surface in surfaces]),
+            np.array([surface.sag_mm for surface in surfaces]),
+            first.sim_k_rings,
+            None if first.slope is None else np.array([surface.slope for surface in surfaces]),
+            first.is_coarse,
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import warnings
 from collections import Counter
 from functools import cache
 
-from paci.archive.reading import measure_content
+from paci.archive.reading import measure_contents
 from paci.formats.table import table_text
 from paci.simulate.cornea import Cornea, cso_export
 from paci.simulate.exports import Sitting, medmont_export, pentacam_files
@@ -104,7 +104,7 @@ def outcome(seed):
     """Raises on anything but a result or a rejection with its reason."""
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        exams, reason = measure_content(mutant(seed))
+        ((exams, reason),) = measure_contents([mutant(seed)])
     assert bool(exams) != bool(reason)
     for exam in exams:
         assert all(abs(x) < float("inf") for x in exam.results.values() if isinstance(x, float))

@@ -16,7 +16,7 @@ from paci.archive import recomputing, sources
 from paci.archive.database import Archive
 from paci.archive.ledger import correction
 from paci.archive.queries import run_sql
-from paci.archive.reading import read_file
+from paci.archive.reading import read_files
 from paci.archive.storing import store
 from paci.archive.workers import LocalPool
 from paci.indices.results import measure
@@ -75,9 +75,13 @@ def day(visit):
     return date(2022, 1, 10) + timedelta(182 * visit)
 
 
+def results_of(exam):
+    return measure([exam])[0]
+
+
 def scan_of(content, visit, device="CSO"):
     exam = exam_of(content)
-    found = measure(exam)
+    found = results_of(exam)
     measured = found.values, found.maps, found.ring_fits
     return Scan(exam.id, day(visit), device, *measured, **vars(found.quality))
 
@@ -139,7 +143,7 @@ class Clinic:
         folder = folder or self.exports
         source_id = sources.register(self.archive, self.archive.settings.source_at(folder))
         changed = sources.sweep(self.archive, source_id, folder).changed
-        return store(self.archive, [read_file(found) for found in changed])
+        return store(self.archive, read_files(changed))
 
     def recompute(self):
         with LocalPool(1) as pool:

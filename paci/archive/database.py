@@ -164,7 +164,11 @@ def _engine(address: str | URL) -> Engine:
         raise ArchiveError("the database URL must be sqlite:///FILE or postgresql+psycopg://...")
     try:
         return create_engine(
-            url, hide_parameters=True, pool_pre_ping=True, connect_args={"connect_timeout": 10}
+            url,
+            hide_parameters=True,
+            pool_pre_ping=True,
+            paramstyle="format",  # by position, as SQLite's are
+            connect_args={"connect_timeout": 10},
         )
     except ImportError:
         raise ArchiveError('PostgreSQL needs its driver: pip install ".[postgresql]"') from None

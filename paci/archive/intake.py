@@ -8,9 +8,10 @@ from dataclasses import replace
 from paci.archive.database import Archive
 from paci.archive.reading import Found, Reading
 from paci.archive.storing import store
-from paci.archive.workers import BATCH_FILES, Pool, one_ahead, start_reading
+from paci.archive.workers import Pool, one_ahead, start_reading
 
 _BATCH_BYTES = 100_000_000
+_INGEST_FILES = 500  # each commit writes the pages of every index again
 _INGEST_SETTLE_SECONDS = 2.0  # someone is waiting, and a later run takes the file if it grows
 
 
@@ -41,7 +42,7 @@ class Settling:
         return replace(reading, state="waiting", reason=f"waiting for the rest: {reading.reason}")
 
 
-def batches(files: Iterable[Found], most: int = BATCH_FILES) -> Iterator[list[Found]]:
+def batches(files: Iterable[Found], most: int) -> Iterator[list[Found]]:
     batch: list[Found] = []
     size_bytes = 0
     for found in files:
@@ -66,7 +67,9 @@ def ingest(
 
     def take(files: Sequence[Found]) -> list[Found]:
         waiting = []
-        for readings in one_ahead(start_reading(pool, batch) for batch in batches(files)):
+        for readings in one_ahead(
+            start_reading(pool, batch) for batch in batches(files, _INGEST_FILES)
+        ):
             stored, unfinished = settling.store(archive, readings)
             states.update(stored)
             waiting += [reading.found for reading in unfinished]

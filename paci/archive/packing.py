@@ -11,7 +11,7 @@ import zstandard
 from paci.errors import ArchiveError
 from paci.exam import Exam, Floats
 from paci.indices.maps import STANDARD_GRID, Maps
-from paci.indices.results import METHOD_VERSION, measure
+from paci.indices.results import METHOD_VERSION, Results
 
 # Measured digits scarcely repeat, so looking less for repeats is both quicker and smaller.
 _FOR_DIGITS = zstandard.ZstdCompressionParameters(compression_level=1, min_match=7, hash_log=8)
@@ -32,8 +32,7 @@ def decompress(stored: bytes, expected_sha256: str) -> bytes:
     raise ArchiveError("a stored original is damaged: run paci verify --repair")
 
 
-def results_row(exam: Exam) -> dict[str, Any]:
-    found = measure(exam)
+def results_row(exam: Exam, found: Results) -> dict[str, Any]:
     maps, fits = found.maps, found.ring_fits
     return {
         "exam_id": exam.id,

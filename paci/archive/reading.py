@@ -10,7 +10,9 @@ from typing import Any, Literal, NamedTuple
 from paci import formats
 from paci.archive import packing
 from paci.errors import UnreadableFile
+from paci.exam import Exam
 from paci.folders import why_no_export
+from paci.indices.results import Results, measure
 
 
 class Found(NamedTuple):
@@ -62,8 +64,8 @@ def file_tombstone(name: str, size_bytes: int, mtime_ns: int) -> str:
     return hashlib.sha256(f"{name}|{size_bytes}|{mtime_ns}".encode()).hexdigest()
 
 
-def read_file(found: Found) -> Reading:
-    return examine(fetch(found))
+def read_files(files: list[Found]) -> list[Reading]:
+    return examine([fetch(found) for found in files])
 
 
 def fetch(found: Found) -> Reading | Fetched:
@@ -89,26 +91,33 @@ def fetch(found: Found) -> Reading | Fetched:
     return Fetched(found, content)
 
 
-def examine(fetched: Reading | Fetched) -> Reading:
+def examine(files: list[Reading | Fetched]) -> list[Reading]:
     """It touches no disk, so it runs on any machine."""
-    if isinstance(fetched, Reading):
-        return fetched
-    found, content = fetched
-    exams, reason = measure_content(content)
-    original = packing.sha256(content), packing.compress(content)
-    return Reading(found, "rejected" if reason else "read", reason, *original, exams)
+    measured = iter(measure_contents([file.content for file in files if isinstance(file, Fetched)]))
+
+    def reading(file: Fetched) -> Reading:
+        exams, reason = next(measured)
+        original = packing.sha256(file.content), packing.compress(file.content)
+        return Reading(file.found, "rejected" if reason else "read", reason, *original, exams)
+
+    return [reading(file) if isinstance(file, Fetched) else file for file in files]
 
 
-def measure_content(content: bytes) -> tuple[list[Measured], str | None]:
-    """The exams in a file's bytes, or why there are none."""
+def measure_contents(contents: list[bytes]) -> list[tuple[list[Measured], str | None]]:
+    """The exams in each file's bytes, or why there are none."""
+    parsed = [_parse(content) for content in contents]
+    results = iter(measure([exam for exams, _ in parsed for exam in exams]))
+    return [([_measured(x, next(results)) for x in exams], reason) for exams, reason in parsed]
+
+
+def _parse(content: bytes) -> tuple[list[Exam], str | None]:
     try:
-        return [
-            Measured(
-                exam.part,
-                {k: storable(v) for k, v in exam.labels.items()},
-                packing.results_row(exam) | {"device": storable(exam.device)},
-            )
-            for exam in formats.parse(content)
-        ], None
+        return formats.parse(content), None
     except UnreadableFile as error:
         return [], storable(str(error))
+
+
+def _measured(exam: Exam, results: Results) -> Measured:
+    labels = {name: storable(text) for name, text in exam.labels.items()}
+    row = packing.results_row(exam, results) | {"device": storable(exam.device)}
+    return Measured(exam.part, labels, row)

@@ -11,7 +11,7 @@ from paci.archive import tables as t
 from paci.archive.follow_up import patient_rows, stored_intervals
 from paci.archive.histories import History, load_histories, load_noise
 from paci.batching import chunks
-from paci.progression.assessment import METHOD_VERSION, Assessment, assess
+from paci.progression.assessment import METHOD_VERSION, Assessment, assess_eyes
 from paci.progression.outlook import Standing, standing
 from paci.progression.visits import group_visits
 
@@ -39,15 +39,20 @@ def reassess(connection: Connection, patient_ids: Iterable[str]) -> list[StatusC
     for chunk in chunks(sorted(patient_ids), _PATIENTS_AT_ONCE):
         noise = load_noise(connection)
         new: NewRows = defaultdict(list)
-        for patient_id, history in load_histories(connection, chunk).items():
-            for eye, visits in group_visits(history.scans, noise).items():
-                key = {"patient_id": patient_id, "eye": eye}
-                assessments = assess(visits, history.contexts[eye], noise)
-                for found in assessments:
-                    _add_visit(new, key, found)
-                now = standing(assessments, history.contexts[eye])
-                days = len({visit.visit_date for visit in visits})
-                new[t.eyes].append(key | _eye_row(now, history) | {"visits": days})
+        histories = load_histories(connection, chunk)
+        courses = {
+            (patient_id, eye): (visits, history.contexts[eye])
+            for patient_id, history in histories.items()
+            for eye, visits in group_visits(history.scans, noise).items()
+        }
+        assessed = assess_eyes(list(courses.values()), noise)
+        for (patient_id, eye), assessments in zip(courses, assessed, strict=True):
+            key, history = {"patient_id": patient_id, "eye": eye}, histories[patient_id]
+            for found in assessments:
+                _add_visit(new, key, found)
+            now = standing(assessments, history.contexts[eye])
+            days = len({found.visit.visit_date for found in assessments})
+            new[t.eyes].append(key | _eye_row(now, history) | {"visits": days})
         new[t.patients] = patient_rows(new[t.eyes], stored_intervals(connection))
         before, after = (
             {(row["patient_id"], row["eye"]): row["status"] for row in eyes}

@@ -10,7 +10,7 @@ from paci.archive import tables as t
 from paci.archive.database import Archive
 from paci.archive.placing import conclude
 from paci.archive.queries import Row
-from paci.archive.reading import Measured, measure_content
+from paci.archive.reading import Measured, measure_contents
 from paci.archive.storing import add_exams
 from paci.archive.workers import BATCH_FILES, Pool, one_ahead
 from paci.batching import chunks
@@ -58,9 +58,11 @@ def recompute(
     return [visit | {"before": was, "after": became} for visit, was, became in changed]
 
 
-def _measure(original: tuple[int, bytes, str]) -> tuple[int, list[Measured]]:
-    file_id, stored, sha256 = original
-    return file_id, measure_content(packing.decompress(stored, sha256))[0]
+def _measure(originals: list[tuple[int, bytes, str]]) -> list[tuple[int, list[Measured]]]:
+    found = measure_contents(
+        [packing.decompress(stored, sha256) for _, stored, sha256 in originals]
+    )
+    return [(file_id, exams) for (file_id, *_), (exams, _) in zip(originals, found, strict=True)]
 
 
 def _replace_results(connection: Connection, by_file: dict[int, list[Measured]]) -> None:

@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
+from operator import itemgetter
 from typing import Any, TypeVar
 
-from sqlalchemy import Column, Connection, Executable, RowMapping, Table, bindparam, select
+from sqlalchemy import Column, Connection, Dialect, RowMapping, Table, bindparam, select
 
 from paci.archive.tables import properties
 from paci.batching import chunks
@@ -50,7 +52,24 @@ def differences(
 
 
 def insert(connection: Connection, table: Table, rows: Sequence[Values]) -> None:
-    _execute_many(connection, table.insert(), rows)
+    """Values are converted a column at a time: row by row, that takes longer than the insert."""
+    if not rows:
+        return
+    statement, converters = _insertion(connection.dialect, table, tuple(rows[0]))
+    columns = []
+    for name, convert in converters.items():
+        column = map(itemgetter(name), rows)
+        columns.append(map(convert, column) if convert else column)
+    connection.exec_driver_sql(statement, list(zip(*columns, strict=True)))
+
+
+@lru_cache
+def _insertion(
+    dialect: Dialect, table: Table, names: tuple[str, ...]
+) -> tuple[str, dict[str, Any]]:
+    statement = table.insert().inline().compile(dialect=dialect, column_keys=list(names))
+    types = {name: table.c[name].type.dialect_impl(dialect) for name in statement.positiontup or ()}
+    return str(statement), {name: kind.bind_processor(dialect) for name, kind in types.items()}
 
 
 def update(connection: Connection, table: Table, rows: Sequence[Values]) -> None:
@@ -58,7 +77,8 @@ def update(connection: Connection, table: Table, rows: Sequence[Values]) -> None
     keys = table.primary_key.columns
     statement = table.update().where(*(key == bindparam(f"key_{key.name}") for key in keys))
     renamed = [{f"key_{n}" if n in keys else n: value for n, value in row.items()} for row in rows]
-    _execute_many(connection, statement, renamed)
+    if renamed:
+        connection.execute(statement, renamed)
 
 
 def replace(connection: Connection, table: Table, rows: Sequence[Values]) -> None:
@@ -80,8 +100,3 @@ def get_property(connection: Connection, name: str) -> str | None:
 
 def set_property(connection: Connection, name: str, value: str) -> None:
     replace(connection, properties, [{"name": name, "value": value}])
-
-
-def _execute_many(connection: Connection, statement: Executable, rows: Sequence[Values]) -> None:
-    if rows:
-        connection.execute(statement, rows)

@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from typing import Any, Self, TypeVar
 
-from paci.archive.reading import Found, Reading, examine, fetch, read_file
-from paci.batching import chunks
+from paci.archive.reading import Found, Reading, examine, fetch, read_files
+from paci.batching import STACK, chunks
 from paci.errors import ServiceError
 
 T = TypeVar("T")
+Work = Callable[[list[Any]], list[T]]  # a result for each item
 BATCH_FILES = 200
-_FILES_A_JOB = 20
 _ATTEMPTS_ALONE = 3
 JOB_SECONDS = 120
 
@@ -36,7 +36,7 @@ class Pool(ABC):
         self.stop()
 
     @abstractmethod
-    def submit(self, work: Callable[[Any], T], items: list[Any]) -> Future[list[T]]: ...
+    def submit(self, work: Work[T], items: list[Any]) -> Future[list[T]]: ...
 
     @abstractmethod
     def stop(self) -> None:
@@ -45,9 +45,9 @@ class Pool(ABC):
     def result(self, job: Future[list[T]]) -> list[T]:
         return job.result(JOB_SECONDS)
 
-    def map(self, work: Callable[[Any], T], items: Iterable[Any]) -> Callable[[], list[T]]:
+    def map(self, work: Work[T], items: Iterable[Any]) -> Callable[[], list[T]]:
         """Call what is returned to wait for the results."""
-        jobs = [self.submit(work, part) for part in chunks(items, _FILES_A_JOB)]
+        jobs = [self.submit(work, part) for part in chunks(items, STACK)]
         return lambda: [result for job in jobs for result in self.result(job)]
 
     def check(self) -> None:
@@ -64,17 +64,17 @@ class LocalPool(Pool):
         self._processes = processes
         self._executor: ProcessPoolExecutor | None = None
 
-    def submit(self, work: Callable[[Any], T], items: list[Any]) -> Future[list[T]]:
+    def submit(self, work: Work[T], items: list[Any]) -> Future[list[T]]:
         if self._executor:
             try:
-                return self._executor.submit(run_job, work, items)
+                return self._executor.submit(work, items)
             except BrokenExecutor:
                 self.stop()
         context = multiprocessing.get_context("spawn")
         self._executor = ProcessPoolExecutor(
             self._processes, context, _attach, (not self._processes,)
         )
-        return self._executor.submit(run_job, work, items)
+        return self._executor.submit(work, items)
 
     def stop(self) -> None:
         executor, self._executor = self._executor, None
@@ -85,13 +85,9 @@ class LocalPool(Pool):
             executor.shutdown()
 
 
-def run_job(work: Callable[[Any], T], items: list[Any]) -> list[T]:
-    return [work(item) for item in items]
-
-
 def start_reading(pool: Pool, batch: Sequence[Found]) -> Callable[[], list[Reading]]:
     """Call what is returned to wait for the readings."""
-    jobs = [(files, _submit(pool, files)) for files in chunks(batch, _FILES_A_JOB)]
+    jobs = [(files, _submit(pool, files)) for files in chunks(batch, STACK)]
     return lambda: [reading for files, job in jobs for reading in _collect(pool, files, job)]
 
 
@@ -108,7 +104,7 @@ def one_ahead(started: Iterable[Callable[[], T]]) -> Iterator[T]:
 
 def _submit(pool: Pool, files: list[Found]) -> Future[list[Reading]]:
     if pool.sees_files:
-        return pool.submit(read_file, files)
+        return pool.submit(read_files, files)
     return pool.submit(examine, [fetch(found) for found in files])
 
 

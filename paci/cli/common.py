@@ -1,5 +1,6 @@
 """Options that many commands share, and opening the archive."""
 
+import gc
 import getpass
 import os
 import time
@@ -72,6 +73,7 @@ def open_archive(home: Path | None, *, must_exist: bool = False) -> "Archive":
 
 def on_workers(archive: "Archive", dask: str | None, name: str, work: Callable[["Pool"], T]) -> T:
     """On this machine's cores, with no server, or as a flow on a Dask cluster."""
+    gc.set_threshold(50_000)  # a batch's rows hold no cycles, so searching them is time lost
     if dask:
         from paci.flows import run_on_cluster
 

@@ -25,9 +25,11 @@ class _Failures(list[Path]):
         )
 
 
-def _on_every_core(work: Callable[[Path], Any], files: list[Path]) -> Iterator[Any]:
+def _on_every_core(work: Callable[[list[Path]], list[Any]], files: list[Path]) -> Iterator[Any]:
+    from paci.analysis import in_this_process
+
     if len(files) < _FILES_WORTH_A_POOL:
-        yield from map(work, files)
+        yield from in_this_process(work, files)
         return
     from paci.archive.workers import BATCH_FILES, LocalPool, one_ahead
 

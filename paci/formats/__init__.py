@@ -11,6 +11,10 @@ from paci.formats.text import HEAD_CHARACTERS, decode
 MAX_FILE_BYTES = 64_000_000
 READERS = (medmont, pentacam, cso, table)
 
+# Once glibc has freed a block this large, it reuses freed memory up to twice the size. Otherwise it
+# hands each file's arrays back to the system, and faulting them in again is a third of the time.
+bytes(16_000_000)
+
 
 def read(path: str | os.PathLike[str]) -> Exam:
     """The exam in an export file."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from paci.errors import UnreadableFile
 from paci.exam import MAX_RADIUS_MM, Exam, Floats, Mask, Rings, Surface, fingerprint
-from paci.formats.text import HEAD_CHARACTERS, NUMBER, numbers
+from paci.formats.text import HEAD_CHARACTERS, NUMBER, number_lines
 
 DEVICE = "CSO"
 _GRID = {"anelli": (24, range(1, 101)), "semimeridiani": (256, range(16, 1441))}  # default, limits
@@ -40,7 +40,7 @@ def parse(text: str) -> list[Exam]:
     header, body = _split(text)
     fields = _fields(header)
     rings, points = _grid(fields, "anelli"), _grid(fields, "semimeridiani")
-    (values,) = numbers(body, width=1, columns=[0], above=header)
+    values = number_lines(body, above=header)
     expected = 2 * rings * points
     if values.size != expected:
         fault = "cut off" if values.size < expected else "miscounted"

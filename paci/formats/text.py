@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import charset_normalizer
 import numpy as np
 import pyarrow as pa
-from pyarrow import csv
+from numpy.typing import NDArray
+from pyarrow import compute, csv
 
 from paci.errors import UnreadableFile
 from paci.exam import Floats
@@ -44,13 +45,10 @@ def numbers(body: str, *, width: int, columns: Sequence[int], above: str) -> Flo
 
     `above` is the text before the body, so that an error can give the line's number in the file.
     """
-    tidy = body.encode().replace(b",", b".")
-    if b" " in tidy or b"\t" in tidy:
-        tidy = re.sub(rb"(?<![^;\r\n])[ \t]+", b"", tidy)  # Arrow itself trims the other end
     names = [str(column) for column in columns]
     try:
         table = csv.read_csv(
-            pa.BufferReader(tidy),
+            pa.BufferReader(pa.py_buffer(_tidy(body))),
             csv.ReadOptions(column_names=[str(n) for n in range(width)], use_threads=False),
             csv.ParseOptions(delimiter=";"),
             csv.ConvertOptions(
@@ -60,13 +58,38 @@ def numbers(body: str, *, width: int, columns: Sequence[int], above: str) -> Flo
             ),
         )
     except pa.ArrowInvalid:
-        raise UnreadableFile(_first_fault(body, width, columns, len(above.splitlines()))) from None
+        raise UnreadableFile(_first_fault(body, width, columns, above, _MISSING)) from None
     # By way of a tensor, since Arrow's other routes to NumPy import pandas.
     batches = [np.asarray(batch.to_tensor(null_to_nan=True)) for batch in table.to_batches()]
     return np.concatenate([np.empty((0, len(names))), *batches]).T
 
 
-def _first_fault(body: str, width: int, columns: Sequence[int], lines_above: int) -> str:
+def number_lines(body: str, *, above: str) -> Floats:
+    """One number a line. Casting the lines where they lie takes half the CSV reader's time."""
+    tidy = _tidy(body)
+    breaks = (tidy == ord("\n")) | (tidy == ord("\r"))
+    starts = np.concatenate([[0], np.flatnonzero(breaks[:-1] > breaks[1:]) + 1, [len(tidy)]])
+    buffers = pa.py_buffer(starts.astype(np.int32)), pa.py_buffer(tidy)
+    lines = pa.StringArray.from_buffers(len(starts) - 1, *buffers)
+    trimmed = compute.ascii_trim(lines, '\r\n \t"')
+    try:
+        return np.asarray(np.from_dlpack(trimmed.cast(pa.float64())), dtype=float)
+    except pa.ArrowInvalid:
+        raise UnreadableFile(_first_fault(body, 1, [0], above, missing=[])) from None
+
+
+def _tidy(body: str) -> NDArray[np.uint8]:
+    """With decimal points, and no blanks before a value. Arrow itself trims the other end."""
+    content = body.encode()
+    if b" " in content or b"\t" in content:
+        content = re.sub(rb"(?<![^;\r\n])[ \t]+", b"", content)
+    codes = np.frombuffer(content, np.uint8)
+    return np.asarray(codes + (codes == ord(",")).view(np.uint8) * (ord(".") - ord(",")))
+
+
+def _first_fault(
+    body: str, width: int, columns: Sequence[int], above: str, missing: list[str]
+) -> str:
     lines = body.rstrip().splitlines()
     for number, line in enumerate(lines, start=1):
         cells = [cell.strip(' \t"') for cell in line.split(";")]
@@ -77,11 +100,11 @@ def _first_fault(body: str, width: int, columns: Sequence[int], lines_above: int
         elif bad := [
             cells[column]
             for column in columns
-            if cells[column] not in _MISSING and not re.fullmatch(NUMBER, cells[column], re.ASCII)
+            if cells[column] not in missing and not re.fullmatch(NUMBER, cells[column], re.ASCII)
         ]:
             fault = f"holds {bad[0][:30]!r} where a number belongs"
         else:
             continue
         last = ": the file may be cut off" if number == len(lines) else ""
-        return f"line {lines_above + number} {fault}{last}"
+        return f"line {len(above.splitlines()) + number} {fault}{last}"
     return "the numbers are missing or cannot be read"

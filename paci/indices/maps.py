@@ -1,9 +1,13 @@
-"""Power and height maps of a surface, on a polar grid that is the same for every scan."""
+"""Power and height maps of a surface, on a polar grid that is the same for every scan.
+
+Arrays end in (rings, half-meridians). Any axes before those hold a stack of scans.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
 
@@ -39,9 +43,9 @@ class Grid:
         area = np.where(self.radius_mm <= 3.0, np.abs(self.position_mm), 0.0)
         return np.asarray(area / area.sum())
 
-    def coverage(self, seen: Mask) -> float:
+    def coverage(self, seen: Mask) -> Floats:
         """The share of the central 6 mm that lies in `seen`."""
-        return float(self.central_area[seen].sum())
+        return np.asarray((self.central_area * seen).sum(axis=(-2, -1)))
 
 
 STANDARD_GRID = Grid(step_mm=0.25, rings=16, meridians=36)
@@ -49,7 +53,7 @@ STANDARD_GRID = Grid(step_mm=0.25, rings=16, meridians=36)
 
 @dataclass(frozen=True, eq=False)
 class Maps:
-    """Maps are (..., rings, half-meridians) of `grid`, with NaN where the scan saw nothing."""
+    """At the nodes of `grid`, with NaN where the scan saw nothing."""
 
     axial_d: Floats
     sag_mm: Floats
@@ -87,14 +91,15 @@ class Maps:
         return np.asarray(DIOPTRE_MM / 2 * (along + outward / radius_mm + around(lateral / length)))
 
     @classmethod
-    def stack(cls, maps: Sequence[Self]) -> Self:
-        """Several scans' maps as one, on the area that they all saw."""
-        stacked = cls(np.array([m.axial_d for m in maps]), np.array([m.sag_mm for m in maps]))
-        return stacked.within(np.logical_and.reduce(stacked.seen))
+    def shared(cls, groups: Sequence[Sequence[Self]]) -> Self:
+        """Equally large groups as one stack, each on the area that all of its scans saw."""
+        layers = np.array([[(m.axial_d, m.sag_mm) for m in group] for group in groups])
+        unseen = np.isnan(layers[:, :, :1]).any(axis=1, keepdims=True)
+        np.copyto(layers, np.nan, where=unseen)
+        return cls(layers[:, :, 0], layers[:, :, 1])
 
-    def within(self, area: Mask) -> Self:
-        axial_d, sag_mm = np.where(area, [self.axial_d, self.sag_mm], np.nan)
-        return type(self)(axial_d, sag_mm, self.grid)
+    def __getitem__(self, scans: Any) -> Self:
+        return type(self)(self.axial_d[scans], self.sag_mm[scans], self.grid)
 
     def __sub__(self, earlier: Self) -> Floats:
         """The axial difference map, which covers only what both scans saw."""
@@ -109,67 +114,98 @@ def axial_power_d(surface: Surface) -> Floats:
 
 def spikes(axial_d: Floats) -> Mask:
     """Samples far from the mean of their two neighbours, along the ring or across the rings."""
-    reach = max(1, round(_EDGE_MARGIN_DEG / 360 * axial_d.shape[1]))
+    reach, twice_d = _edge_margin(axial_d), 2 * axial_d
+
+    def bent(before_d: Floats, twice_middle_d: Floats, after_d: Floats) -> Mask:
+        bend_d = before_d + after_d
+        bend_d -= twice_middle_d
+        return np.asarray(np.abs(bend_d, out=bend_d) > 2 * _SPIKE_D)
+
     wrapped = _wrapped(axial_d, reach)
-    beside = (wrapped[:, : -2 * reach] + wrapped[:, 2 * reach :]) / 2
-    found: Mask = np.abs(axial_d - beside) > _SPIKE_D
+    found = bent(wrapped[..., : -2 * reach], twice_d, wrapped[..., 2 * reach :])
     # The innermost ring is always noisy, so it accuses no neighbour.
-    found[2:-1] |= np.abs(np.diff(axial_d[1:], 2, axis=0)) / 2 > _SPIKE_D
+    found[..., 2:-1, :] |= bent(axial_d[..., 1:-2, :], twice_d[..., 2:-1, :], axial_d[..., 3:, :])
     return found
 
 
-def trusted(axial_d: Floats) -> Floats:
+def trusted(seen: Mask) -> Mask:
     """Without the samples beside a lid, a gap or the rim, where mires are bent."""
-    seen = ~np.isnan(axial_d)
     inside = seen.copy()
-    inside[:-1] &= seen[1:]
-    inside[1:] &= seen[:-1]
-    inside[-1] = False
-    margin = max(1, round(_EDGE_MARGIN_DEG / 360 * seen.shape[1]))
+    inside[..., :-1, :] &= seen[..., 1:, :]
+    inside[..., 1:, :] &= seen[..., :-1, :]
+    inside[..., -1, :] = False
+    margin = _edge_margin(seen)
     wrapped = _wrapped(seen, margin)
     for shift in range(2 * margin + 1):
-        inside &= wrapped[:, shift : shift + seen.shape[1]]
-    return np.where(inside, axial_d, np.nan)
+        inside &= wrapped[..., shift : shift + seen.shape[-1]]
+    return inside
 
 
 @dataclass(frozen=True, eq=False)
 class Powers:
-    """A surface's axial powers at its own samples, from the rawest to the safest."""
+    """A surface's axial powers at its own samples, and which of them to believe."""
 
     surface: Surface
+    axial_d: Floats
     spikes: Mask
-    despiked_d: Floats
-    trusted_d: Floats
+    seen: Mask  # and no spike
+    trusted: Mask
 
     @classmethod
     def of(cls, surface: Surface) -> Self:
         axial_d = axial_power_d(surface)
         found = spikes(axial_d)
-        despiked_d = np.where(found, np.nan, axial_d)
-        return cls(surface, found, despiked_d, trusted(despiked_d))
+        seen = ~(np.isnan(axial_d) | found)
+        return cls(surface, axial_d, found, seen, trusted(seen))
 
     def maps(self, grid: Grid = STANDARD_GRID) -> Maps:
-        return _resample(self.surface, self.trusted_d, grid)
+        """Linear interpolation that bridges no gap, with sag as the nearly constant sag / r²."""
+        left, right, share = between_meridians(self.axial_d.shape[-1], grid.meridians)
+
+        def layers(at: np.ndarray) -> Floats:
+            radius_mm = self.surface.radius_mm[..., at]
+            axial_d = np.where(self.trusted[..., at], self.axial_d[..., at], np.nan)
+            return np.array([radius_mm, axial_d, self.surface.sag_mm[..., at] / radius_mm**2])
+
+        axial_d, shape = _along_meridians(layers(left) * (1 - share) + layers(right) * share, grid)
+        unseen = np.isnan(axial_d + shape)
+        axial_d[unseen] = shape[unseen] = np.nan
+        return Maps(axial_d, shape * grid.radius_mm**2, grid)
 
 
-def _resample(surface: Surface, axial_d: Floats, grid: Grid) -> Maps:
-    """Linear interpolation that bridges no gap. It works on sag / r², which is nearly constant."""
-    layers = np.stack([surface.radius_mm, axial_d, surface.sag_mm / surface.radius_mm**2])
-    position = np.arange(grid.meridians) * (layers.shape[2] / grid.meridians)
+def between_meridians(known: int, wanted: int) -> tuple[np.ndarray, np.ndarray, Floats]:
+    """For each wanted half-meridian, the known ones on either side, and the second's weight."""
+    position = np.arange(wanted) * (known / wanted)
     left = position.astype(int)
     share = position - left
-    right = (left + (share > 0)) % layers.shape[2]
-    layers = layers[..., left] * (1 - share) + layers[..., right] * share
+    return left, (left + (share > 0)) % known, share
 
-    # One call serves all meridians, laid end to end, each between the vertex and a missing rim.
-    layers = np.concatenate([layers[:, :1], layers, np.full_like(layers[:, :1], np.nan)], axis=1)
-    layers[0, 0] = 0
-    radius_mm = np.fmax.accumulate(layers[0]) + np.arange(layers.shape[1])[:, None] * 1e-9
+
+def _along_meridians(layers: Floats, grid: Grid) -> Floats:
+    """Two layers of values, after a first of their radii, at the grid's radii."""
+    # One call serves a scan's meridians, laid end to end, each from the vertex to a missing rim.
+    first = layers[..., :1, :]
+    radius_mm, *values = np.concatenate([first, layers, np.full_like(first, np.nan)], axis=-2)
+    radius_mm[..., 0, :] = 0
     offset_mm = np.arange(grid.meridians) * 1000.0
-    wanted, known = grid.radius_mm + offset_mm, (radius_mm + offset_mm).T.ravel()
-    axial, shape = (np.interp(wanted, known, layer.T.ravel()) for layer in layers[1:])
-    resampled = Maps(axial, shape * grid.radius_mm**2, grid)
-    return resampled.within(~np.isnan(axial + shape))
+    radius_mm = _reached(radius_mm) + np.arange(radius_mm.shape[-2])[:, None] * 1e-9 + offset_mm
+    wanted_mm = (grid.radius_mm + offset_mm).T
+    known = np.array([radius_mm.mT, *(layer.mT for layer in values)])
+    scans = known.reshape(3, -1, known.shape[-2] * known.shape[-1]).swapaxes(0, 1)
+    found = [[np.interp(wanted_mm, scan[0], scan[layer]).T for scan in scans] for layer in (1, 2)]
+    return np.array(found).reshape(2, *radius_mm.shape[:-2], grid.rings, grid.meridians)
+
+
+def _reached(radius_mm: Floats) -> Floats:
+    """The furthest radius up to each ring. A loop over rings beats NumPy's own accumulate."""
+    reached_mm = radius_mm.copy()
+    for inner, outer in pairwise(reached_mm.swapaxes(0, -2)):
+        np.fmax(inner, outer, out=outer)
+    return reached_mm
+
+
+def _edge_margin(samples: np.ndarray) -> int:
+    return max(1, round(_EDGE_MARGIN_DEG / 360 * int(samples.shape[-1])))
 
 
 def _wrapped(rings: np.ndarray, margin: int) -> np.ndarray:
@@ -185,39 +221,37 @@ def _slope(axial_d: Floats, radius_mm: Floats) -> Floats:
 def _spline_slopes(surface: Surface) -> Floats:
     """Slopes of a cubic spline along each half-meridian, flat at the vertex, parabolic at its end.
 
-    Every half-meridian has its own knots, which SciPy would fit one at a time. Here they share one
-    sweep of the tridiagonal solver.
+    Every half-meridian has its own knots, which SciPy would fit one at a time. Here each is a
+    column, and they share one sweep of the tridiagonal solver.
     """
-    radius_mm = np.where(np.isnan(surface.sag_mm), np.nan, surface.radius_mm)
-    reached_mm = np.fmax.accumulate(np.vstack([np.zeros(radius_mm.shape[1]), radius_mm[:-1]]))
-    good = radius_mm > reached_mm + 1e-3  # false where missing, or where mires cross
-    # The good samples of each half-meridian, moved up to close its gaps.
-    order = np.argsort(~good, axis=0, kind="stable") * good.shape[1] + np.arange(good.shape[1])
-    knot = good.take(order)
-    width, rise = radius_mm.take(order), surface.sag_mm.take(order)
-    for steps in (width, rise):
-        steps[1:] -= steps[:-1].copy()
-    width[~knot], rise[~knot] = 1.0, 0.0
-    chord = rise / width
+    by_ring = np.moveaxis(surface.radius_mm + 0 * surface.sag_mm, -2, 0)  # NaN where either is
+    radius_mm = by_ring.reshape(len(by_ring), -1)
+    sag_mm = np.moveaxis(surface.sag_mm, -2, 0).reshape(radius_mm.shape)
+    knot = radius_mm > 1e-3
+    knot[1:] &= ~(radius_mm[1:] <= _reached(radius_mm[:-1]) + 1e-3)  # or the mires cross
+    slopes = _unbroken_slopes(radius_mm, sag_mm, knot)
+    if (broken := np.flatnonzero((knot[1:] > knot[:-1]).any(axis=0))).size:
+        gapless = np.argsort(~knot[:, broken], axis=0, kind="stable"), broken
+        slopes[gapless] = _unbroken_slopes(radius_mm[gapless], sag_mm[gapless], knot[gapless])
+    return np.ascontiguousarray(np.moveaxis(slopes.reshape(by_ring.shape), 0, -2))
 
+
+def _unbroken_slopes(radius_mm: Floats, sag_mm: Floats, knot: Mask) -> Floats:
+    """For columns whose knots come first. The equations are divided by the steps' widths."""
+    weight, pull = np.zeros((2, len(knot) + 1, knot.shape[1]))
+    np.divide(1, np.diff(radius_mm, axis=0, prepend=0), out=weight[:-1], where=knot)
+    np.multiply(np.diff(sag_mm, axis=0, prepend=0), weight[:-1] ** 2, out=pull[:-1], where=knot)
     # A last knot's row reads: the slope before it, plus its own, is twice the chord.
-    below, diagonal, above, slope = *np.ones((2, *width.shape)), np.zeros_like(width), 2 * chord
-    for rows, inner in (
-        (below, width[1:]),
-        (diagonal, 2 * (width[:-1] + width[1:])),
-        (above, width[:-1]),
-        (slope, 3 * (width[1:] * chord[:-1] + width[:-1] * chord[1:])),
-    ):
-        np.copyto(rows[:-1], inner, where=knot[1:])
+    goes_on = weight[1:] != 0
+    diagonal = weight[:-1] * (1 + goes_on) + 2 * weight[1:] + ~knot
+    slope = pull[:-1] * (2 + goes_on) + 3 * pull[1:]
+    factor = np.empty_like(slope)
     for row in range(1, len(slope)):
-        factor = below[row] / diagonal[row - 1]
-        diagonal[row] -= factor * above[row - 1]
-        slope[row] -= factor * slope[row - 1]
+        np.divide(weight[row], diagonal[row - 1], out=factor[row])
+        diagonal[row] -= factor[row] * weight[row]
+        slope[row] -= factor[row] * slope[row - 1]
     slope /= diagonal
-    above /= diagonal
-    for row in range(len(slope) - 2, -1, -1):
-        slope[row] -= above[row] * slope[row + 1]
-
-    slopes = np.empty(slope.size)
-    slopes[order] = np.where(knot, slope, np.nan)
-    return slopes.reshape(slope.shape)
+    for row in range(len(slope) - 1, 0, -1):
+        slope[row - 1] -= factor[row] * slope[row]
+    slope[~knot] = np.nan
+    return np.asarray(slope)

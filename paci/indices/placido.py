@@ -5,12 +5,14 @@ Castro-Luna et al. (Cont Lens Anterior Eye 2020). Their constants belong to CSO'
 """
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from paci.batching import in_stacks
 from paci.errors import InvalidInput, TooFewRings
 from paci.exam import Exam, Floats, Rings
 
@@ -91,17 +93,33 @@ def placido_indices(
     check_ring_count(rings)
     if isinstance(mires, Exam):
         mires = mires.mires()
-    fits = fit_rings(mires if isinstance(mires, Rings) else Rings.from_table(mires))
+    (fits,) = fit_rings([mires if isinstance(mires, Rings) else Rings.from_table(mires)])
     if len(fits) < MIN_RINGS:
         raise TooFewRings(
             f"only {len(fits)} complete rings, and the indices need {MIN_RINGS}: retake the scan"
         )
-    used = fits[:rings]
-    uncapped = dict(zip(PRIMARY, primary_indices(used, as_printed).tolist(), strict=True))
+    return _indices(fits, rings, primary_indices(fits[:rings], as_printed), as_printed)
+
+
+def indices_of_each(mires: Sequence[Rings | None], rings: int) -> list[PlacidoIndices | None]:
+    """As `placido_indices`, but with None where there are too few rings."""
+
+    def of_stack(stack: list[Floats]) -> Iterator[PlacidoIndices]:
+        primary = primary_indices(np.array([fits[:rings] for fits in stack]))
+        return (_indices(fits, rings, own) for fits, own in zip(stack, primary, strict=True))
+
+    check_ring_count(rings)
+    fitted = in_stacks(fit_rings, mires, lambda one: one.x_mm.shape)
+    enough = [fits if fits is not None and len(fits) >= MIN_RINGS else None for fits in fitted]
+    return in_stacks(of_stack, enough, lambda fits: min(rings, len(fits)))
+
+
+def _indices(fits: Floats, rings: int, primary: Floats, as_printed: bool = False) -> PlacidoIndices:
+    uncapped = dict(zip(PRIMARY, primary.tolist(), strict=True))
     capped = {name: min(value, CAP) for name, value in uncapped.items()}
     glpi = _glpi(capped, _GLPI_AS_PRINTED if as_printed else _GLPI)
     return PlacidoIndices(
-        rings=len(used),
+        rings=min(rings, len(fits)),
         **capped,
         glpi=glpi,
         nbi=_nbi(capped),
@@ -120,19 +138,18 @@ def diagnose(glpi: float) -> Diagnosis:
     return "normal" if glpi < SUSPECT_GLPI else "suspect" if glpi < IRREGULAR_GLPI else "irregular"
 
 
-def fit_rings(rings: Rings) -> Floats:
-    """A row for each complete ring: its circle's centre x, y and radius, and its axis ratio.
+def fit_rings(scans: Sequence[Rings]) -> list[Floats]:
+    """Each scan's complete rings, as rows of a circle's centre x, y and radius, and axis ratio.
 
     Both fits are linear least squares, from one matrix of moments:
     x² + y² + ax + by + c = 0 and ax² + bxy + cy² + dx + ey = 1.
     """
-    whole = rings.complete()
-    x, y = whole.x_mm, whole.y_mm
-    terms = np.stack([x * x, x * y, y * y, x, y, np.ones_like(x)], axis=1)
-    moments = terms @ terms.transpose(0, 2, 1)
-    # Points on a line, or on one spot, are no ring, and end the run as a gap does.
-    moments = moments[: _leading(np.linalg.det(moments[:, :5, :5]) > 0)]
-    moments = moments[: _leading(np.linalg.det(moments[:, 3:, 3:]) > 0)]
+    moments = np.array([_moments(rings) for rings in scans])
+    # A gap ends the run of rings, and so do points on a line or on one spot.
+    good = np.isfinite(moments).all(axis=(-2, -1))
+    for part in (slice(0, 5), slice(3, 6)):
+        good[good] = np.linalg.det(moments[good][:, part, part]) > 0
+    moments = moments[good]
 
     squares = moments[:, 3:, 0:1] + moments[:, 3:, 2:3]
     a, b, c = np.linalg.solve(moments[:, 3:, 3:], -squares)[..., 0].T
@@ -141,8 +158,16 @@ def fit_rings(rings: Rings) -> Floats:
     with np.errstate(all="ignore"):
         radius_mm = np.sqrt((a * a + b * b) / 4 - c)
         ratio = np.sqrt((mean + spread) / (mean - spread))
-    fits = np.column_stack([-a / 2, -b / 2, radius_mm, ratio])
-    return fits[: _leading(np.isfinite(fits).all(axis=1))]
+    fits = np.full((*good.shape, 4), np.nan)
+    fits[good] = np.array([-a / 2, -b / 2, radius_mm, ratio]).T
+    counts = np.logical_and.accumulate(np.isfinite(fits).all(axis=-1), axis=-1).sum(axis=-1)
+    return [own[:count] for own, count in zip(fits, counts, strict=True)]
+
+
+def _moments(rings: Rings) -> Floats:
+    x, y = rings.x_mm, rings.y_mm
+    terms = np.array([x * x, x * y, y * y, x, y, np.ones_like(x)]).swapaxes(0, 1)
+    return np.asarray(terms @ terms.mT)
 
 
 def primary_indices(fits: Floats, as_printed: bool = False) -> Floats:
@@ -166,10 +191,6 @@ def primary_indices(fits: Floats, as_printed: bool = False) -> Floats:
     ]
     indices: Floats = np.concatenate([np.stack(raw, axis=-1), fits[..., :5, 2]], axis=-1)
     return np.asarray(np.maximum(indices * _SCALE + _OFFSET, 0.0))
-
-
-def _leading(good: np.ndarray) -> int:
-    return int(np.logical_and.accumulate(good).sum())
 
 
 def _glpi(index: dict[str, float], weights: tuple[float, ...]) -> float:

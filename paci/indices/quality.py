@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from paci.exam import Exam
+import numpy as np
+
+from paci.exam import Exam, Floats
 from paci.indices.maps import Powers
 from paci.indices.placido import MIN_RINGS, PlacidoIndices
 
@@ -19,8 +21,15 @@ class Quality:
     retake_reason: str | None
 
 
+def spike_share(powers: Powers) -> Floats:
+    """Of the samples in the central 6 mm."""
+    central = powers.surface.radius_mm <= 3.0
+    spikes, samples = (x.sum(axis=(-2, -1)) for x in (powers.spikes & central, central))
+    return np.asarray(spikes / np.maximum(samples, 1))
+
+
 def judge(
-    exam: Exam, placido: PlacidoIndices | None, powers: Powers | None, coverage: float | None
+    exam: Exam, placido: PlacidoIndices | None, coverage: float | None, spikes: float
 ) -> Quality:
     faults = []
     if exam.device_quality == "error":
@@ -29,11 +38,8 @@ def judge(
         faults.append(f"broken rings: fewer than {MIN_RINGS} are complete")
     if coverage is not None and coverage < MIN_COVERAGE:
         faults.append(f"only {coverage:.0%} of the central 6 mm was measured")
-    if powers:
-        central = powers.surface.radius_mm <= 3.0
-        share = powers.spikes[central].mean() if central.any() else 0
-        if share > MAX_SPIKE_SHARE:
-            faults.append(f"{share:.0%} of the central points are spikes")
+    if spikes > MAX_SPIKE_SHARE:
+        faults.append(f"{spikes:.0%} of the central points are spikes")
     usable = not faults
     if exam.device_quality == "warning":
         faults.append("the device warns of its quality")

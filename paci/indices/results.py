@@ -1,16 +1,18 @@
-"""All that is computed from one exam."""
+"""All that is computed from an exam."""
 
 import math
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from paci.errors import TooFewRings
-from paci.exam import Exam, Floats
+import numpy as np
+
+from paci.batching import in_stacks
+from paci.exam import Exam, Floats, Surface
 from paci.indices import keratometry, zernike
 from paci.indices.maps import Maps, Powers
-from paci.indices.placido import MAX_RINGS, PRIMARY, placido_indices
-from paci.indices.quality import Quality, judge
+from paci.indices.placido import MAX_RINGS, PRIMARY, PlacidoIndices, indices_of_each
+from paci.indices.quality import Quality, judge, spike_share
 
 METHOD_VERSION = 1  # raise it with any change to a stored number
 
@@ -56,53 +58,62 @@ class Results:
     maps: Maps | None
 
 
-def measure(exam: Exam, rings: int = MAX_RINGS) -> Results:
-    values: dict[str, Any] = {
-        name: getattr(exam, name) if name in _GIVEN else None for name in COLUMNS
-    }
-    placido = powers = maps = None
-    if exam.rings:
-        with suppress(TooFewRings):
-            placido = placido_indices(exam, rings)
-            values.update(placido.as_dict(), diagnosis_basis="GLPI")
-    if exam.surface:
-        powers = Powers.of(exam.surface)
-        maps = powers.maps()
-        found = surface_measures(powers, maps) | {"coverage": maps.grid.coverage(maps.seen)}
+class _Front(NamedTuple):
+    values: dict[str, float]
+    maps: Maps
+    spike_share: float
+
+
+def measure(exams: Sequence[Exam], rings: int = MAX_RINGS) -> list[Results]:
+    """Exams are measured quicker together, and each gets just the numbers that it would alone."""
+    placido = indices_of_each([exam.rings for exam in exams], rings)
+    fronts = in_stacks(_measure_fronts, [exam.surface for exam in exams], lambda one: one.kind)
+    return list(map(_results, exams, placido, fronts))
+
+
+def _results(exam: Exam, placido: PlacidoIndices | None, front: _Front | None) -> Results:
+    values: dict[str, Any] = dict.fromkeys(COLUMNS) | {name: getattr(exam, name) for name in _GIVEN}
+    maps = None
+    if placido:
+        values.update(placido.as_dict(), diagnosis_basis="GLPI")
+    if exam.surface and front:
+        found, maps = front.values, front.maps
         if (centre_mm := exam.thinnest_at_mm) is not None:
-            found["front_radius_3mm_mm"] = keratometry.zone_radius_mm(powers, centre_mm)
-            if exam.back:
-                found["back_radius_3mm_mm"] = keratometry.zone_radius_mm(
-                    Powers.of(exam.back), centre_mm
-                )
+            for side, surface in (("front", exam.surface), ("back", exam.back)):
+                if surface:
+                    radius_mm = keratometry.zone_radius_mm(Powers.of(surface), centre_mm)
+                    found[f"{side}_radius_3mm_mm"] = radius_mm
         if exam.surface.is_coarse:  # so it is followed by its own values, and not by its maps
             maps, found["cone_index_d"] = None, math.nan
-        values.update({name: float(x) for name, x in found.items() if math.isfinite(x)})
+        values.update({name: x for name, x in found.items() if math.isfinite(x)})
     if not exam.rings:
         diagnosis, basis = keratometry.screen(
             values["central_k_d"], values["i_s_d"], values["kisa_pct"]
         )
         values.update(diagnosis=diagnosis, diagnosis_basis=diagnosis and basis)
-    quality = judge(exam, placido, powers, values["coverage"])
+    quality = judge(exam, placido, values["coverage"], front.spike_share if front else 0)
     return Results(values, quality, placido.fits if placido else None, maps)
 
 
-def surface_measures(powers: Powers, maps: Maps) -> dict[str, float]:
-    """Those that too little of the cornea was seen for are absent or NaN."""
+def _measure_fronts(surfaces: list[Surface]) -> Iterator[_Front]:
+    powers = Powers.of(Surface.stack(surfaces))
+    maps = powers.maps()
     found = keratometry.sim_k(powers) | keratometry.kmax(powers)
-    found |= {name: float(value) for name, value in area_measures(maps).items()}
+    found |= {name: values[:, 0] for name, values in area_measures(maps[:, None]).items()}
     found["central_k_d"] = keratometry.central_k_d(maps)
     found["i_s_d"] = keratometry.i_s_d(maps)
     found["srax_deg"] = keratometry.srax_deg(powers)
-    astigmatism_d = found.get("k2_d", math.nan) - found.get("k1_d", math.nan)
     found["kisa_pct"] = keratometry.kisa_pct(
-        found["central_k_d"], found["i_s_d"], astigmatism_d, found["srax_deg"]
+        found["central_k_d"], found["i_s_d"], found["k2_d"] - found["k1_d"], found["srax_deg"]
     )
-    return found
+    found["coverage"] = maps.grid.coverage(maps.seen)
+    rows = np.array([*found.values(), spike_share(powers)]).T.tolist()
+    for scan, (*values, spikes) in enumerate(rows):
+        yield _Front(dict(zip(found, values, strict=True)), maps[scan], spikes)
 
 
 def area_measures(maps: Maps) -> dict[str, Floats]:
-    """The measures that depend on how much of the cornea was seen, for one scan or a stack."""
+    """The measures that depend on how much of the cornea was seen, for a `Maps.shared` stack."""
     terms_um = zernike.zernike_um(maps)
     higher_order_um = zernike.higher_order_rms_um(terms_um)
     return {

@@ -18,17 +18,17 @@ _MIN_SEEN = 0.65  # of the zone's area; with less, the fit extrapolates
 def zernike_um(maps: Maps) -> Floats:
     """Coefficients of `TERMS` for the height in front of the vertex, as (..., terms).
 
-    Stacked maps are fitted on the area that they all saw. NaN where that is too little.
+    The scans along a stack's last axis are fitted on the area that they all saw. NaN where that
+    is too little.
     """
     basis, area = _basis(maps.grid)
-    height_mm = -maps.sag_mm.reshape(-1, maps.grid.position_mm.size)[:, : len(area)]
-    seen = ~np.isnan(height_mm).any(axis=0)
-    shape = (*maps.sag_mm.shape[:-2], len(TERMS))
-    if area[seen].sum() < _MIN_SEEN:
-        return np.full(shape, np.nan)
-    weighted = basis.T * (area * seen)
-    fitted_mm = np.linalg.solve(weighted @ basis, weighted @ np.where(seen, height_mm, 0).T)
-    return np.asarray(fitted_mm.T.reshape(shape) * _WAVEFRONT_UM_PER_MM)
+    stack = maps.sag_mm.shape[:-2]
+    height_mm = -maps.sag_mm.reshape(*(stack or (1,)), -1)[..., : len(area)]
+    seen = ~np.isnan(height_mm).any(axis=-2, keepdims=True)
+    enough = (area * seen).sum(axis=-1, keepdims=True) >= _MIN_SEEN
+    weighted = basis.T * (area * (seen | ~enough))  # a fit that is not kept must still be solvable
+    fitted_mm = np.linalg.solve(weighted @ basis, weighted @ np.where(seen, height_mm, 0).mT).mT
+    return np.where(enough, fitted_mm * _WAVEFRONT_UM_PER_MM, np.nan).reshape(*stack, len(TERMS))
 
 
 def coma_um(terms_um: Floats) -> Floats:

@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from itertools import zip_longest
+from operator import attrgetter
 
-from paci.progression.comparison import Comparison, compare
+from paci.progression.comparison import Comparison, Span, compare, spans
 from paci.progression.evidence import Evidence
 from paci.progression.history import FLAGS, FLATTENING_LENSES, Context, Restart, Status, Visit
 from paci.progression.measures import NoiseByMeasure
@@ -54,34 +56,67 @@ def assess(
     noise: Mapping[str, NoiseByMeasure] | None = None,
 ) -> list[Assessment]:
     """Assess one eye's visits, oldest first. `noise`, by device, overrides the measures' own."""
-    context, noise = context or Context(), noise or {}
-    all_series: dict[tuple[str, Restart | None], _Series] = defaultdict(_Series)
-    assessments: list[Assessment] = []
-    for visit in sorted(visits, key=lambda visit: (visit.visit_date, visit.device)):
+    return assess_eyes([(visits, context or Context())], noise or {})[0]
+
+
+def assess_eyes(
+    eyes: Sequence[tuple[Sequence[Visit], Context]], noise: Mapping[str, NoiseByMeasure]
+) -> list[list[Assessment]]:
+    """The eyes go forward a visit at a time, so that their maps can be measured together."""
+    courses = [_Course(context, noise) for _, context in eyes]
+    in_order = (sorted(visits, key=attrgetter("visit_date", "device")) for visits, _ in eyes)
+    for visits in zip_longest(*in_order):
+        compared = []
+        for course, visit in zip(courses, visits, strict=True):
+            if visit and (found := course.without_comparison(visit)):
+                course.add(found)
+            elif visit:
+                compared.append((course, visit))
+        measured = spans([(course.series(visit).visits, visit) for course, visit in compared])
+        for (course, _), span in zip(compared, measured, strict=True):
+            course.add(course.by_comparison(span))
+    return [course.assessments for course in courses]
+
+
+class _Course:
+    """One eye's assessments so far."""
+
+    def __init__(self, context: Context, noise: Mapping[str, NoiseByMeasure]) -> None:
+        self._context, self._noise = context, noise
+        self._series: dict[tuple[str, Restart | None], _Series] = defaultdict(_Series)
+        self.assessments: list[Assessment] = []
+
+    def series(self, visit: Visit) -> _Series:
+        return self._series[visit.device, self._context.restart_before(visit.visit_date)]
+
+    def add(self, found: Assessment) -> None:
+        self.assessments.append(found)
+        _advance(self.series(found.visit), found, self._context)
+
+    def without_comparison(self, visit: Visit) -> Assessment | None:
+        """None for a visit that has earlier ones to be set against."""
         day = visit.visit_date
-        restart = context.restart_before(day)
-        series = all_series[visit.device, restart]
         if not visit.usable:
             faults = "; ".join(sorted({scan.retake_reason or "" for scan in visit.scans}))
-            found = Assessment(visit, "not_assessable", f"No usable scan: {faults}.")
-        elif healing := context.healing_from(day):
+            return Assessment(visit, "not_assessable", f"No usable scan: {faults}.")
+        if healing := self._context.healing_from(day):
             reason = f"Healing after {healing.cause}: take a new baseline from {healing.healed}."
-            found = Assessment(visit, "not_assessable", reason)
-        elif series.visits:
-            found = _follow(series, visit, context, noise.get(visit.device, {}))
-        elif visit.in_doubt:
-            found = Assessment(visit, "not_assessable", f"No baseline, as {_MIX_UP}.")
+            return Assessment(visit, "not_assessable", reason)
+        if self.series(visit).visits:
+            return None
+        if visit.in_doubt:
+            return Assessment(visit, "not_assessable", f"No baseline, as {_MIX_UP}.")
+        if restart := self._context.restart_before(day):
+            reason = f"New baseline after {restart.cause}."
+        elif any(earlier.baseline_date for earlier in self.assessments):
+            reason = f"New baseline on {visit.device}: devices are not interchangeable."
         else:
-            if restart:
-                reason = f"New baseline after {restart.cause}."
-            elif any(earlier.baseline_date for earlier in assessments):
-                reason = f"New baseline on {visit.device}: devices are not interchangeable."
-            else:
-                reason = "First usable visit: nothing to compare with yet."
-            found = Assessment(visit, "baseline", reason, day)
-        assessments.append(found)
-        _advance(series, found, context)
-    return assessments
+            reason = "First usable visit: nothing to compare with yet."
+        return Assessment(visit, "baseline", reason, day)
+
+    def by_comparison(self, span: Span) -> Assessment:
+        visit = span.visits[-1]
+        return _follow(self.series(visit), span, self._context, self._noise.get(visit.device, {}))
 
 
 def _advance(series: _Series, found: Assessment, context: Context) -> None:
@@ -97,14 +132,15 @@ def _advance(series: _Series, found: Assessment, context: Context) -> None:
         series.visits.append(found.visit)
 
 
-def _follow(series: _Series, visit: Visit, context: Context, noise: NoiseByMeasure) -> Assessment:
+def _follow(series: _Series, span: Span, context: Context, noise: NoiseByMeasure) -> Assessment:
+    visit = span.visits[-1]
     cross_linked = context.cross_linked_by(visit.visit_date)
-    comparison = compare(series.visits, visit, noise, cross_linked=cross_linked)
+    comparison = compare(span, noise, cross_linked=cross_linked)
     since = f"since {comparison.baseline_date}"
     if comparison.crossed and series.dismissed_on:
         # The rise up to the dismissal has been judged. Only a further one is new evidence.
         later = [earlier for earlier in series.visits if earlier.visit_date >= series.dismissed_on]
-        comparison = compare(later, visit, noise, cross_linked=cross_linked)
+        comparison = compare(spans([(later, visit)])[0], noise, cross_linked=cross_linked)
         since = f"since the flag of {series.dismissed_on} was dismissed"
 
     lens_then, lens_now = map(context.lens_on, (comparison.baseline_date, visit.visit_date))

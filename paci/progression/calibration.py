@@ -8,7 +8,8 @@ from math import sqrt
 import numpy as np
 
 from paci.progression.history import Visit
-from paci.progression.measures import MEASURES, Measure, Noise, Shared, severity_d
+from paci.progression.measures import MEASURES, Measure, Noise, severity_d
+from paci.progression.shared import share
 
 MIN_SAMPLES = 50
 _CLIP_SDS = 4.0
@@ -36,10 +37,10 @@ def estimate_noise(all_series: Iterable[Sequence[Visit]]) -> list[Estimate]:
     for visits in all_series:
         counts = np.array([len(visit.usable) for visit in visits])
         days = np.array([visit.visit_date.toordinal() for visit in visits])
-        values = Shared.by([scan for visit in visits for scan in visit.usable]).values
+        values = share([[scan for visit in visits for scan in visit.usable]])[0].values
         severity = severity_d(values)
         for measure in MEASURES:
-            scaled = values[measure.name] / measure.noise_factor(severity)
+            scaled = np.divide(values[measure.name], measure.noise_factor(severity))
             by_visit = np.split(scaled, counts.cumsum()[:-1])
             repeats[measure] += [step / sqrt(2) for own in by_visit for step in np.diff(own)]
             means = np.array([own.mean() for own in by_visit])

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from math import hypot, isnan
+from itertools import accumulate, filterfalse
+from math import hypot, isnan, nan
+from typing import NamedTuple
 
 import numpy as np
 
-from paci.exam import Mask
 from paci.indices.maps import STANDARD_GRID
 from paci.progression.evidence import Evidence, Point, weigh
-from paci.progression.history import Visit
-from paci.progression.measures import MEASURES, NoiseByMeasure, Shared, severity_d
+from paci.progression.history import Scan, Visit
+from paci.progression.measures import MEASURES, NoiseByMeasure, severity_d
+from paci.progression.shared import Shared, share
 
 MIN_SHARED_COVERAGE = 0.4  # of the central 6 mm
 _MIN_RELATIVE_OVERLAP = 0.75
@@ -37,27 +39,40 @@ class Comparison:
         return [item for item in self.deciding if item.crossed]
 
 
-def compare(
-    earlier: Sequence[Visit], latest: Visit, noise: NoiseByMeasure, *, cross_linked: bool
-) -> Comparison:
-    """Cross-linking thins the cornea for years, so thickness then says nothing of progression."""
-    visits = [*_best_covering(earlier, latest), latest]
-    scans = [scan for visit in visits for scan in visit.usable]
-    shared = Shared.by(scans)
-    first_latest = len(scans) - len(latest.usable)
-    severity = severity_d({name: row[:first_latest] for name, row in shared.values.items()})
+class Span(NamedTuple):
+    """A visit, after the earlier ones that it is set against."""
 
+    visits: list[Visit]
+    shared: Shared
+
+
+def spans(wanted: Sequence[tuple[Sequence[Visit], Visit]]) -> list[Span]:
+    """For each pair of earlier visits and a latest one."""
+    chosen = [[*_best_covering(earlier, latest), latest] for earlier, latest in wanted]
+    return list(map(Span, chosen, share([_usable(visits) for visits in chosen])))
+
+
+def compare(span: Span, noise: NoiseByMeasure, *, cross_linked: bool) -> Comparison:
+    """Cross-linking thins the cornea for years, so thickness then says nothing of progression."""
+    visits, shared = span
+    scans, latest = _usable(visits), visits[-1]
+    first_latest = len(scans) - len(latest.usable)
+    severity = severity_d(shared.values, slice(first_latest))
+
+    ends = list(accumulate(len(visit.usable) for visit in visits))
+    parts = list(zip(visits, map(slice, [0, *ends], ends), strict=True))
     series = {}
     for measure in MEASURES:
-        if cross_linked and measure.of == "thickness":
+        values = shared.values[measure.name]
+        if (cross_linked and measure.of == "thickness") or all(map(isnan, values[first_latest:])):
             continue
-        values, points = iter(shared.values[measure.name].tolist()), []
         sd, factor = noise.get(measure.name, measure.noise).of_mean, measure.noise_factor(severity)
-        for visit in visits:
-            if known := [x for _, x in zip(visit.usable, values, strict=False) if not isnan(x)]:
-                mean = sum(known) / len(known)
-                points.append(Point(visit.visit_date, mean, factor * sd(len(known))))
-        if len(points) > 1 and points[-1].day == latest.visit_date:
+        points = [
+            Point(visit.visit_date, sum(known) / len(known), factor * sd(len(known)))
+            for visit, part in parts
+            if (known := list(filterfalse(isnan, values[part])))
+        ]
+        if len(points) > 1:
             series[measure] = points
     only_fallbacks = all(measure.fallback for measure in series)
     evidence = [
@@ -66,15 +81,17 @@ def compare(
     ]
 
     blind_spot = None
-    own_peak_d = np.array([scan.values.get("zonal_kmax_d") for scan in scans], dtype=float)
-    hidden = own_peak_d - shared.values["zonal_kmax_d"] > _HIDDEN_PEAK_D
+    hidden = [
+        (scan.values.get("zonal_kmax_d") or nan) - shared_d > _HIDDEN_PEAK_D
+        for scan, shared_d in zip(scans, shared.values["zonal_kmax_d"], strict=True)
+    ]
     if not evidence:
         blind_spot = "it has no measure in common with the earlier visits"
     elif shared.coverage is not None and shared.coverage < MIN_SHARED_COVERAGE:
         blind_spot = f"the visits share only {shared.coverage:.0%} of the central 6 mm"
-    elif hidden[:first_latest].all():
+    elif all(hidden[:first_latest]):
         blind_spot = "the scan does not show the steepest part of the cornea"
-    elif hidden[first_latest:].all():
+    elif all(hidden[first_latest:]):
         blind_spot = "earlier scans do not show the steepest part: set a new baseline"
     elif fallen := [
         e.measure for e in evidence if e.decides and _recovered(series[e.measure], e.measure.sign)
@@ -95,13 +112,10 @@ def _recovered(points: list[Point], sign: int) -> bool:
 
 def _best_covering(earlier: Sequence[Visit], latest: Visit) -> list[Visit]:
     """Leave out visits that saw far less than others, or one drooping lid would blind them all."""
-    seen = _seen(latest)
-    overlaps = [STANDARD_GRID.coverage(seen & _seen(visit)) for visit in earlier]
+    overlaps = STANDARD_GRID.coverage(np.array([v.seen for v in earlier]) & latest.seen).tolist()
     enough = _MIN_RELATIVE_OVERLAP * max(overlaps)
     return [visit for visit, overlap in zip(earlier, overlaps, strict=True) if overlap >= enough]
 
 
-def _seen(visit: Visit) -> Mask:
-    masks = [scan.maps.seen for scan in visit.usable if scan.maps]
-    nothing = np.zeros(STANDARD_GRID.position_mm.shape, dtype=bool)
-    return np.asarray(np.logical_and.reduce(masks)) if masks else nothing
+def _usable(visits: list[Visit]) -> list[Scan]:
+    return [scan for visit in visits for scan in visit.usable]

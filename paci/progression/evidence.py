@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import date
-from itertools import accumulate
 from math import log, sqrt
 from statistics import NormalDist
 from typing import Literal, NamedTuple
@@ -10,6 +9,7 @@ from typing import Literal, NamedTuple
 from paci.progression.measures import Measure
 
 DAYS_A_YEAR = 365.25
+_NORMAL = NormalDist()
 _Z_95 = 1.96
 # The lead measure's trend gets nearly all of the false alarms that can be afforded.
 _WARNING_Z, _CONFIRMING_Z = 1.35, 2.1
@@ -59,9 +59,10 @@ class Evidence:
 def weigh(measure: Measure, points: list[Point], *, decides: bool) -> Evidence:
     """Test the last of two or more points against all before it."""
     sign = measure.sign
-    points = [point._replace(value=sign * point.value) for point in points]  # so that up is worse
+    if sign < 0:  # so that up is worse
+        points = [Point(day, -value, sd) for day, value, sd in points]
     latest, comparisons = points[-1], len(points) - 1
-    strict_z = NormalDist().inv_cdf(1 - measure.alpha / comparisons)
+    strict_z = _NORMAL.inv_cdf(1 - measure.alpha / comparisons)
     warning_z, confirming_z = _lead_limits(comparisons) if measure.lead else (strict_z, strict_z)
     baseline, step_sd = _baseline(points)
     step = latest.value - baseline
@@ -114,19 +115,25 @@ def _baseline(points: list[Point]) -> tuple[float, float]:
     the standard deviation of the step from it.
     """
     *earlier, latest = points
-    weights = accumulate(point.sd**-2 for point in earlier)
-    totals = accumulate(point.value * point.sd**-2 for point in earlier)
-    candidates = [
-        (total / weight, sqrt(1 / weight + latest.sd**2))
-        for total, weight in zip(totals, weights, strict=True)
-    ]
-    return max(candidates, key=lambda pair: (latest.value - pair[0]) / pair[1])
+    weight = total = 0.0
+    candidates = []
+    for _, value, sd in earlier:
+        weight += sd**-2
+        total += value * sd**-2
+        mean, step_sd = total / weight, sqrt(1 / weight + latest.sd**2)
+        candidates.append(((latest.value - mean) / step_sd, mean, step_sd))
+    return max(candidates)[1:]
 
 
 def _slope_per_year(points: list[Point]) -> tuple[float, float]:
-    """By weighted least squares, with its standard error."""
-    rows = [((p.day - points[0].day).days / DAYS_A_YEAR, p.value, p.sd**-2) for p in points]
-    middle = sum(weight * year for year, _, weight in rows) / sum(weight for *_, weight in rows)
-    spread = sum(weight * (year - middle) ** 2 for year, _, weight in rows)
-    slope = sum(weight * (year - middle) * value for year, value, weight in rows) / spread
-    return slope, spread**-0.5
+    """By weighted least squares in one pass (West's updates), with its standard error."""
+    total_weight = mean_year = mean_value = spread = rise = 0.0
+    for day, value, sd in points:
+        year, weight = (day - points[0].day).days / DAYS_A_YEAR, sd**-2
+        total_weight += weight
+        later = year - mean_year
+        mean_year += later * weight / total_weight
+        mean_value += (value - mean_value) * weight / total_weight
+        spread += weight * later * (year - mean_year)
+        rise += weight * later * (value - mean_value)
+    return rise / spread, spread**-0.5

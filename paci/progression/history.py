@@ -5,11 +5,13 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Literal
 
-from paci.exam import Floats
-from paci.indices.maps import Maps
+import numpy as np
+
+from paci.exam import Floats, Mask
+from paci.indices.maps import STANDARD_GRID, Maps
 from paci.indices.placido import DIAGNOSES, diagnose
 from paci.indices.results import NUMBERS
 
@@ -56,18 +58,33 @@ class Visit:
     def usable(self) -> list[Scan]:
         return [scan for scan in self.scans if scan.usable]
 
+    @cached_property
+    def seen(self) -> Mask:
+        """The area that all of its usable maps show."""
+        masks = [scan.maps.seen for scan in self.usable if scan.maps]
+        return reduce(np.logical_and, masks or [np.zeros(STANDARD_GRID.position_mm.shape, bool)])
+
     @property
     def in_doubt(self) -> bool:
         """Whether it may show the other eye."""
         return any(scan.possible_mix_up for scan in self.usable)
 
-    def mean(self, name: str) -> float | None:
-        known = [value for scan in self.usable if (value := scan.values.get(name)) is not None]
-        return sum(known) / len(known) if known else None
+    @cached_property
+    def means(self) -> dict[str, float | None]:
+        """Of the usable scans, for each of `NUMBERS`."""
+        if len(self.usable) == 1:
+            return {name: self.usable[0].values.get(name) for name in NUMBERS}
+        known = (
+            [value for scan in self.usable if (value := scan.values.get(name)) is not None]
+            for name in NUMBERS
+        )
+        return {
+            name: sum(x) / len(x) if x else None for name, x in zip(NUMBERS, known, strict=True)
+        }
 
     def values(self) -> dict[str, float | str | None]:
         """The usable scans' measures, combined."""
-        means = {name: self.mean(name) for name in NUMBERS}
+        means = dict(self.means)
         known = [scan.values for scan in self.usable]
         if axes := [axis for v in known if (axis := v.get("steep_axis_deg")) is not None]:
             doubled = sum(cmath.rect(1, math.radians(2 * axis)) for axis in axes)  # 179° is near 1°

@@ -1,16 +1,8 @@
-"""The measures that are followed, their noise, and their values on what scans have in common."""
+"""The measures that are followed, and their noise."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import sqrt
-
-import numpy as np
-
-from paci.exam import Floats
-from paci.indices.maps import Maps
-from paci.indices.placido import MAX_RINGS, PRIMARY, primary_indices
-from paci.indices.results import area_measures
-from paci.progression.history import Scan
+from math import isnan, sqrt
 
 
 @dataclass(frozen=True)
@@ -24,7 +16,7 @@ class Noise:
         return sqrt(self.between_days**2 + self.within_day**2 / scans)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Measure:
     """`sign` is the way that it moves as keratoconus worsens.
 
@@ -96,46 +88,15 @@ _MILD_PI_1 = 100.0
 _PI_1_PER_D = 20.0
 
 
-def severity_d(values: Mapping[str, Floats]) -> float:
+def severity_d(values: Mapping[str, Sequence[float]], scans: slice = slice(None)) -> float:
     """How much steeper than a mild eye the eye is that gave these values."""
 
     def typical(name: str) -> float:
-        known = values[name][~np.isnan(values[name])]
-        return float(known.mean()) if known.size else 0.0
+        known = [value for value in values[name][scans] if not isnan(value)]
+        return sum(known) / len(known) if known else 0.0
 
     if steepest_d := typical("zonal_kmax_d"):
         return max(0.0, steepest_d - _MILD_D)
     # Steep K misses a cone off the centre, which PI_1 sees.
     by_rings_d = (typical("pi_1_uncapped") - _MILD_PI_1) / _PI_1_PER_D
     return max(0.0, typical("device_k2_d") - _MILD_D, by_rings_d)
-
-
-@dataclass(frozen=True, eq=False)
-class Shared:
-    """Every measure for each of some scans, on the area and the rings that all of them have."""
-
-    values: dict[str, Floats]
-    coverage: float | None
-    rings: int | None
-
-    @classmethod
-    def by(cls, scans: Sequence[Scan]) -> "Shared":
-        names = [measure.name for measure in MEASURES]
-        own = np.array([[scan.values.get(name) for scan in scans] for name in names], dtype=float)
-        values = dict(zip(names, own, strict=True))
-
-        def put(found: Mapping[str, Floats], rows: list[int]) -> None:
-            for name in found.keys() & values.keys():
-                values[name][rows] = found[name]
-
-        coverage = rings = None
-        if mapped := {row: scan.maps for row, scan in enumerate(scans) if scan.maps}:
-            maps = Maps.stack(list(mapped.values()))
-            coverage = maps.grid.coverage(maps.seen[0])
-            put(area_measures(maps), list(mapped))
-        if fitted := {row: s.ring_fits for row, s in enumerate(scans) if s.ring_fits is not None}:
-            rings = min(MAX_RINGS, *map(len, fitted.values()))
-            indices = primary_indices(np.array([fits[:rings] for fits in fitted.values()]))
-            uncapped = [f"{name}_uncapped" for name in PRIMARY]
-            put(dict(zip(uncapped, indices.T, strict=True)), list(fitted))
-        return cls(values, coverage, rings)

@@ -28,15 +28,15 @@ class RuleResult:
 
 
 def _kmax_d(visit: Visit) -> float | None:
-    return visit.mean("device_kmax_d") or visit.mean("kmax_d")
+    return visit.means["device_kmax_d"] or visit.means["kmax_d"]
 
 
 def _steep_k_d(visit: Visit) -> float | None:
-    return visit.mean("device_k2_d") or visit.mean("k2_d")
+    return visit.means["device_k2_d"] or visit.means["k2_d"]
 
 
 def _cylinder_d(visit: Visit) -> float | None:
-    steep_d, flat_d = _steep_k_d(visit), visit.mean("device_k1_d") or visit.mean("k1_d")
+    steep_d, flat_d = _steep_k_d(visit), visit.means["device_k1_d"] or visit.means["k1_d"]
     return steep_d - flat_d if steep_d and flat_d else None
 
 

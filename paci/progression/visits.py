@@ -10,7 +10,8 @@ import numpy as np
 from paci.exam import Eye
 from paci.indices.maps import Maps
 from paci.progression.history import Scan, Visit
-from paci.progression.measures import MEASURES, NoiseByMeasure, Shared, severity_d
+from paci.progression.measures import MEASURES, NoiseByMeasure, severity_d
+from paci.progression.shared import share
 
 FELLOW: dict[Eye, Eye] = {"OD": "OS", "OS": "OD"}
 _DISAGREEMENT_SDS = 6.0
@@ -72,14 +73,14 @@ def _mark_outliers(scans: list[Scan], noise: NoiseByMeasure) -> list[Scan]:
     usable = [scan for scan in scans if scan.usable]
     if len(usable) < 2:
         return scans
-    values = Shared.by(usable).values
+    values = share([usable])[0].values
     severity = severity_d(values)
     apart = np.zeros((len(usable), len(usable)), dtype=bool)
     for measure in MEASURES:
         if not (measure.fallback or measure.lead):
             sd = noise.get(measure.name, measure.noise).of_mean(1)
             limit = _DISAGREEMENT_SDS * sd * measure.noise_factor(severity)
-            apart |= np.abs(values[measure.name][:, None] - values[measure.name]) > limit
+            apart |= np.abs(np.subtract.outer(values[measure.name], values[measure.name])) > limit
     lonely = apart.sum(axis=1) > (len(usable) - 1) / 2
     failed = [
         scan for scan, alone in zip(usable, lonely, strict=True) if alone and not scan.accepted

@@ -6,7 +6,7 @@ import pytest
 
 from paci.archive import exporting, sources
 from paci.archive.intake import Settling
-from paci.archive.reading import read_file
+from paci.archive.reading import read_files
 from paci.archive.storing import store
 from support import day, export
 
@@ -137,7 +137,7 @@ def test_an_unfinished_file_waits_and_an_old_one_is_rejected(clinic):
 
     def look():
         (found,) = sources.sweep(clinic.archive, source_id, clinic.exports).changed
-        store(clinic.archive, [Settling(60).apply(read_file(found))])
+        store(clinic.archive, [Settling(60).apply(*read_files([found]))])
         return clinic.states()[NAME]
 
     assert look() == "waiting"

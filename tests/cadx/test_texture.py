@@ -13,8 +13,7 @@ from paci.cadx import scaling_index, scaling_quantiles
 from paci.cadx.corneal import corneal_features
 from paci.cadx.volumes import cube_features, read_cubes
 from paci.errors import InvalidInput
-from paci.indices.results import measure
-from support import SAMPLES, exam_of, export, needs_samples, run
+from support import SAMPLES, exam_of, export, needs_samples, results_of, run
 
 
 def by_all_pairs(array, radius=1.0, grey_scale=1.0, mask=None):
@@ -99,7 +98,7 @@ def test_cubes_that_cannot_be_measured(volumes, row, cause):
 def test_a_cornea_and_its_mirror_image_have_the_same_features():
     def features(side):
         shape = {"cone_at_mm": 0.6 * side - 1j, "steep_axis_deg": 90 + 20 * side, "lid_mm": 9}
-        found = measure(exam_of(export(40, **shape)))
+        found = results_of(exam_of(export(40, **shape)))
         return corneal_features(found.values, found.maps)
 
     assert features(1) == pytest.approx(features(-1), abs=0.03, nan_ok=True)

@@ -33,6 +33,21 @@ def test_a_blank_line_among_the_numbers():
     assert indices(with_lines(CLEAN, lambda lines: lines.insert(700, b""))) == indices(CLEAN)
 
 
+@pytest.mark.parametrize("end", [b"\n", b"\r", b"\r\r\n", b" \r\n \r\n\t", b'"\r\n"'])
+def test_any_line_ending_padding_or_quoting(end):
+    lines = CLEAN.split(b"\r\n")
+    changed = b"\r\n".join([*lines[:100], end.join(lines[100:-2]), *lines[-2:]])
+    assert exam_of(changed).id == exam_of(CLEAN).id
+
+
+def test_two_numbers_on_a_line_are_not_read_as_two_lines():
+    def join(lines):
+        lines[500:502] = [b"\t".join(lines[500:502])]
+
+    with pytest.raises(UnreadableFile, match="line 501 holds"):
+        exam_of(with_lines(CLEAN, join))
+
+
 def test_the_last_point_of_ring_10_missing():
     assert indices(hide(CLEAN, 10, [255])) == indices(CLEAN, rings=9)
 

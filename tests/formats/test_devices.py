@@ -7,10 +7,9 @@ import paci
 from paci import formats
 from paci.errors import UnreadableFile
 from paci.indices.maps import Powers
-from paci.indices.results import measure
 from paci.simulate.cornea import Cornea, cso_export
 from paci.simulate.exports import Sitting, medmont_export, pentacam_files
-from support import exam_of
+from support import exam_of, results_of
 
 LOPSIDED = Cornea(42, 45, steep_axis_deg=120, cone_um=30, cone_at_mm=0.9 - 1.2j)
 SITTING = Sitting(LOPSIDED, last_name="Šimek", first_name="Zoë")
@@ -26,7 +25,7 @@ KEYED = list(pentacam_files(SITTING, csv=False).values())
 def test_one_asymmetric_cornea_is_the_same_way_up_in_every_format(content):
     exams = exam_of(content), exam_of(cso_export(LOPSIDED, lid_mm=9))
     (found, placido), (own_maps, placido_maps) = (
-        map(measure, exams),
+        map(results_of, exams),
         (Powers.of(e.surface).maps() for e in exams),
     )
     # Elevations are rounded to whole micrometres. A flipped map would be several dioptres out.
@@ -72,12 +71,15 @@ def test_siblings_in_both_formats_are_one_exam():
 )
 def test_a_csv_that_has_been_through_a_spreadsheet(change):
     changed = exam_of(change(CUR.decode("cp1252")).encode())
-    assert (changed.id, measure(changed).values) == (exam_of(CUR).id, measure(exam_of(CUR)).values)
+    assert (changed.id, results_of(changed).values) == (
+        exam_of(CUR).id,
+        results_of(exam_of(CUR)).values,
+    )
 
 
 def test_spheres_give_their_radii_around_the_thinnest_point():
     spheres = Sitting(Cornea(45, 45, asphericity=0), Cornea(54, 54, asphericity=0), thinnest_um=480)
-    values = measure(exam_of(next(iter(pentacam_files(spheres).values())))).values
+    values = results_of(exam_of(next(iter(pentacam_files(spheres).values())))).values
     assert (values["front_radius_3mm_mm"], values["back_radius_3mm_mm"]) == pytest.approx(
         (7.5, 6.25)
     )
@@ -94,7 +96,7 @@ def test_spheres_give_their_radii_around_the_thinnest_point():
 def test_the_devices_verdict(error, usable, verdict):
     sitting = Sitting(quality_error=error)
     for content in (*pentacam_files(sitting).values(), medmont_export(sitting)):
-        found = measure(exam_of(content))
+        found = results_of(exam_of(content))
         assert (found.quality.usable, found.values["device_quality"]) == (usable, verdict)
         assert bool(found.quality.retake_reason) == bool(error)
 

@@ -1,18 +1,22 @@
 """Closed-form corneas give their known values."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline
 
-from paci.exam import Rings, Surface
+from paci.archive.packing import results_row
+from paci.exam import Exam, Rings, Surface
 from paci.formats.grids import surface_from_radii
 from paci.indices import keratometry, zernike
 from paci.indices.maps import Powers, axial_power_d
-from paci.indices.results import measure, surface_measures
+from paci.indices.results import measure
 from paci.simulate.cornea import Cornea
-from support import exam_of, export, hide
+from paci.simulate.exports import Sitting, medmont_export, pentacam_files
+from support import exam_of, export, hide, results_of
 
 RADIUS_MM = np.tile(np.linspace(0.2, 4.8, 24)[:, None], 256)
 AT = Rings.from_radii(RADIUS_MM)
@@ -23,8 +27,7 @@ def polar(sag_mm):
 
 
 def measures(surface):
-    powers = Powers.of(surface)
-    return surface_measures(powers, powers.maps())
+    return results_of(Exam("", "", surface=surface)).values
 
 
 def sphere(power_d=45.0):
@@ -32,7 +35,7 @@ def sphere(power_d=45.0):
 
 
 def values(content):
-    return measure(exam_of(content)).values
+    return results_of(exam_of(content)).values
 
 
 @given(st.floats(36, 60))
@@ -93,6 +96,31 @@ def test_slopes_are_scipys_spline():
     assert axial_power_d(surface)[:16, 190] == pytest.approx(expected_d[:16], abs=1e-4)
 
 
+def test_slopes_pass_over_a_gap_and_a_crossed_mire():
+    radius_mm, sag_mm = RADIUS_MM.copy(), RADIUS_MM**2 / 15
+    sag_mm[6:8, 3] = sag_mm[0, 4] = sag_mm[20:, 3] = np.nan
+    radius_mm[10, 5] = radius_mm[8, 5]
+    expected_d = 45 / np.sqrt(1 + (RADIUS_MM / 7.5) ** 2) + 0 * sag_mm
+    expected_d[10, 5] = np.nan
+    found_d = axial_power_d(Surface(radius_mm, sag_mm, slice(5, 10)))
+    assert found_d == pytest.approx(expected_d, abs=1e-9, nan_ok=True)
+
+
+@cache
+def varied_exams():
+    shapes = [export(cone_um, lid_mm=lid_mm) for cone_um in (0, 60) for lid_mm in (1.2, 2.5, 9)]
+    broken = [hide(export(40), ring, range(40, 70)) for ring in (1, 3, 7, 12)]
+    others = [export(points=128), medmont_export(Sitting()), *pentacam_files(Sitting()).values()]
+    return [exam_of(content) for content in (*shapes, *broken, *others)]
+
+
+@given(st.data())
+def test_an_exam_gets_the_very_same_numbers_in_any_company(data):
+    exams = data.draw(st.lists(st.sampled_from(varied_exams()), min_size=2, max_size=24))
+    for exam, together in zip(exams, measure(exams), strict=True):
+        assert results_row(exam, together) == results_row(exam, results_of(exam))
+
+
 def test_kisa():
     assert keratometry.kisa_pct(50.2, -4, 3, 30) == pytest.approx(3 * 4 * 3 * 30 / 3)
     assert keratometry.kisa_pct(43, 0.2, 0.5, 0) == pytest.approx(1 / 3)
@@ -134,14 +162,14 @@ def test_a_difference_map_covers_what_both_saw():
     ids=range(5),
 )
 def test_quality(content, usable, reason):
-    assert vars(measure(exam_of(content)).quality) == {"usable": usable, "retake_reason": reason}
+    assert vars(results_of(exam_of(content)).quality) == {"usable": usable, "retake_reason": reason}
 
 
 def test_poor_coverage_and_spikes_need_a_retake():
     narrow = export(40)
     for ring in range(9, 25):
         narrow = hide(narrow, ring)
-    assert "of the central 6 mm was measured" in measure(exam_of(narrow)).quality.retake_reason
+    assert "of the central 6 mm was measured" in results_of(exam_of(narrow)).quality.retake_reason
     rough = exam_of(export(40))
     rough.surface.sag_mm[8:12, ::6] += 0.01
-    assert "spikes" in measure(rough).quality.retake_reason
+    assert "spikes" in results_of(rough).quality.retake_reason

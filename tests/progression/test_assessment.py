@@ -4,7 +4,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from paci.progression.assessment import assess
+from paci.progression.assessment import assess, assess_eyes
 from paci.progression.calibration import estimate_noise
 from paci.progression.evidence import Point, weigh
 from paci.progression.history import Context, LensWear, Restart, Review, Scan, Visit
@@ -51,6 +51,13 @@ def by_k(*days_d):
 )
 def test_one_crossing_is_possible_and_a_second_confirms(cones_um, expected):
     assert statuses(scans(*cones_um)) == expected
+
+
+def test_eyes_assessed_together_are_each_assessed_as_alone():
+    lidded = [scan_of(export(30 + 9 * n, lid_mm=mm), n) for n, mm in enumerate((9, 2.2, 3, 9))]
+    courses = [scans(30, 38, 46), [scan_of(POOR, 0), *scans(50, 46, 42, 40)[1:]], lidded, scans(30)]
+    eyes = [group_visits({"OD": own}, {})["OD"] for own in courses] + [by_k([44], [45, 45.1])]
+    assert assess_eyes([(visits, Context()) for visits in eyes], {}) == list(map(assess, eyes))
 
 
 def test_a_slow_creep_is_caught_though_no_rule_is_met_in_a_year():
