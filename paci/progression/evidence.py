@@ -74,7 +74,7 @@ def weigh(measure: Measure, points: list[Point], *, decides: bool) -> Evidence:
         trend = min(trend, 2 * max(step, 0))
 
     def rank(change: float, limit: float, confirming: float) -> tuple[bool, float]:
-        return change > limit, change / confirming
+        return change > limit, round(change / confirming, 9)  # with two visits, the tests tie
 
     by_step = step, strict_z * step_sd, strict_z * step_sd
     by_trend = trend, warning_z * trend_sd, confirming_z * trend_sd

@@ -60,6 +60,11 @@ def test_eyes_assessed_together_are_each_assessed_as_alone():
     assert assess_eyes([(visits, Context()) for visits in eyes], {}) == list(map(assess, eyes))
 
 
+def test_rounding_does_not_choose_between_tests_that_tie():
+    rises = ([Point(day(0), 44, 0.2), Point(day(n), 45 + n / 7, 0.2)] for n in range(1, 40))
+    assert {weigh(MEASURES[1], points, decides=True).test for points in rises} == {"trend"}
+
+
 def test_a_slow_creep_is_caught_though_no_rule_is_met_in_a_year():
     found = assessed(scans(*range(30, 42, 2)))
     assert found[-1].status == X
