@@ -31,7 +31,9 @@ _SWITCHED_OFF = (
     # These would keep what passes through a flow.
     "LOGGING_TO_API_ENABLED",
     "RESULTS_PERSIST_BY_DEFAULT",
-    # These cost time for features that paci does not use.
+    # These cost time or memory for features that paci does not use.
+    "SERVER_REGISTER_BLOCKS_ON_START",
+    "SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION",
     "CLIENT_SERVER_VERSION_CHECK_ENABLED",
     "CLIENT_CSRF_SUPPORT_ENABLED",
     "SERVER_SERVICES_EVENT_PERSISTER_ENABLED",
@@ -40,7 +42,6 @@ _SWITCHED_OFF = (
     "SERVER_SERVICES_LATE_RUNS_ENABLED",
     "SERVER_SERVICES_PAUSE_EXPIRATIONS_ENABLED",
     "SERVER_SERVICES_CANCELLATION_CLEANUP_ENABLED",
-    "SERVER_SERVICES_REPOSSESSOR_ENABLED",
     "SERVER_SERVICES_CLEANUP_RECONCILER_ENABLED",
 )
 
@@ -118,7 +119,6 @@ class PrefectServer:
         """For a server that will not start. Its database holds nothing but the list of runs."""
         for file in self.folder.glob("prefect.db*"):
             file.unlink()
-        (self.folder / "memo_store.toml").unlink(missing_ok=True)
 
     def prune_storage(self) -> None:
         """Prefect writes each failed run's exception to a file, and never removes it."""
@@ -147,6 +147,8 @@ def _configure(folder: Path, url: str, auth: str | None, *, is_own: bool) -> Non
         "SERVER_API_CORS_ALLOWED_ORIGINS": "http://localhost",
         "SERVER_SERVICES_DB_VACUUM_ENABLED": "events,flow_runs",
         "SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": "P2D",
+        # Tagged tasks leave leases in the server's memory, which only this service removes.
+        "SERVER_SERVICES_REPOSSESSOR_LOOP_SECONDS": "120",
     }
     if auth:
         chosen |= {"API_AUTH_STRING": auth, "SERVER_API_AUTH_STRING": auth}

@@ -3,12 +3,15 @@
 It runs until its standard input closes, which happens however the service ends.
 """
 
+import gc
 import os
 import signal
 import sys
 import threading
 import traceback
 from typing import Any
+
+from paci.memory import share_one_heap
 
 
 def _queue_transactions() -> None:
@@ -44,7 +47,10 @@ def _serve(port: int) -> None:
 
         _queue_transactions()
         _limit_caches()
-        uvicorn.run(create_app(final=True), host="127.0.0.1", port=port, log_level="warning")
+        app = create_app(final=True)
+        gc.collect()
+        gc.freeze()  # so that requests' garbage is collected sooner
+        uvicorn.run(app, host="127.0.0.1", port=port, log_level="warning")
     except BaseException:
         traceback.print_exc()
     os._exit(1)
@@ -53,6 +59,7 @@ def _serve(port: int) -> None:
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the service, which stops in order
     os.umask(0o077)
+    share_one_heap()
     threading.Thread(target=_serve, args=(int(sys.argv[1]),), daemon=True).start()
     os.read(0, 1)
     os._exit(0)

@@ -1,5 +1,6 @@
 """The service: starts its parts, keeps them alive, and stops them."""
 
+import gc
 import hashlib
 import logging
 import os
@@ -18,6 +19,7 @@ from paci.archive.database import Archive
 from paci.archive.service_lock import ServiceLock
 from paci.archive.workers import LocalPool
 from paci.errors import ServiceError
+from paci.memory import release_memory, share_one_heap
 from paci.settings import Source
 
 from .cluster import DaskPool
@@ -77,6 +79,7 @@ class Service:
             return None
 
     def __enter__(self) -> Self:
+        share_one_heap()
         with ExitStack() as parts:
             self._lock = parts.enter_context(ServiceLock(self._archive))
             self._prefect = PrefectServer(self._archive.settings)
@@ -114,6 +117,8 @@ class Service:
         if not self._prefect.wait_until_up(self._stop):
             return
         self._scheduler.deploy()
+        gc.collect()
+        gc.freeze()  # or the libraries' objects, by their number, put off collecting each run's
         for name in health.begin_serving(archive, list(self._folders)):
             self._scheduler.start(name)
         self._sweep_wanted.set()
@@ -180,6 +185,7 @@ class Service:
     def _record_job(self, name: str, problem: str | None) -> None:
         with self._surviving("Recording health"):
             health.record_job(self._archive, name, problem)
+        release_memory()
 
     def _record_health(self) -> None:
         self._lock.keep()

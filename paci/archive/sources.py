@@ -7,7 +7,7 @@ from collections.abc import Collection
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, select, union
 
 from paci.archive import rows
 from paci.archive import tables as t
@@ -88,12 +88,13 @@ def _stamp(entry: os.DirEntry[str]) -> tuple[int, int] | None:
 def sweep(archive: Archive, source_id: int, folder: Path) -> Swept:
     """Compare what is under a folder with what the archive has seen there."""
     with archive.read() as connection:
-        unseen = _known_stamps(connection, source_id, os.path.join(storable(str(folder)), ""))
+        known, unseen = _known(connection, source_id, os.path.join(storable(str(folder)), ""))
     changed, listed, errors = {}, 0, list[OSError]()
     for entry in walk(folder, errors.append, skip=archive.settings.home):
         if stamp := _stamp(entry):
             listed += 1
-            if unseen.pop(storable(entry.path), None) != stamp:
+            unseen.discard(name := storable(entry.path))
+            if hash((name, *stamp)) not in known:
                 found = Found(source_id, entry.path, *stamp)
                 changed[found.tombstone] = found
     with archive.read() as connection:
@@ -111,20 +112,30 @@ def sweep(archive: Archive, source_id: int, folder: Path) -> Swept:
     return Swept(in_order, listed - len(changed), errors)
 
 
-def _known_stamps(connection: Connection, source_id: int, prefix: str) -> dict[str, object]:
-    """By path. A file that is waiting has none, so it is always read again."""
+def _known(connection: Connection, source_id: int, prefix: str) -> tuple[set[int], set[str]]:
+    """The hash of each file's path, size and time, and the paths of those that ask for attention.
+
+    A file that is waiting has no hash, so it is always read again.
+    """
     f = t.files.c
     stamps = select(f.path, f.size_bytes, f.mtime_ns).where(
         f.is_current,
         f.path.startswith(prefix, autoescape=True),
         # A file that was held under another folder's layouts gets this one's.
         (f.source_id == source_id) | (f.state != "held"),
+        f.path.not_in(select(t.waiting_files.c.path)),
     )
     found = connection.execute(stamps.execution_options(yield_per=2000))
-    known: dict[str, object] = {path: (size, mtime) for path, size, mtime in found}
-    waiting = connection.scalars(select(t.waiting_files.c.path))
-    known.update(dict.fromkeys(name for name in waiting if name.startswith(prefix)))
-    return known
+    known = {hash(tuple(stamp)) for stamp in found}
+    paths = union(select(t.waiting_files.c.path), _unsettled(source_id, f.path))
+    return known, {name for name in connection.scalars(paths) if name.startswith(prefix)}
+
+
+def _unsettled(source_id: int, *columns: Any) -> Any:
+    f = t.files.c
+    return select(*columns).where(
+        f.source_id == source_id, f.is_current, f.state.in_(["held", "rejected", "ignored"])
+    )
 
 
 def _forget_missing(connection: Connection, source_id: int, unseen: Collection[str]) -> None:
@@ -137,10 +148,7 @@ def _forget_missing(connection: Connection, source_id: int, unseen: Collection[s
         return
     waiting = connection.scalars(select(t.waiting_files.c.path)).all()
     rows.delete(connection, t.waiting_files.c.path, filter(missing, waiting))
-    f = t.files.c
-    unsettled = select(f.id, f.path).where(
-        f.source_id == source_id, f.is_current, f.state.in_(["held", "rejected", "ignored"])
-    )
+    unsettled = _unsettled(source_id, t.files.c.id, t.files.c.path)
     gone = [row.id for row in connection.execute(unsettled) if missing(row.path)]
     rows.update(connection, t.files, [{"id": file_id, "is_current": False} for file_id in gone])
     sightings = rows.lookup(connection, t.sightings.c.file_id, gone)

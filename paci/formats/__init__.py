@@ -7,13 +7,10 @@ from paci.errors import InvalidInput, UnreadableFile
 from paci.exam import Exam
 from paci.formats import cso, medmont, pentacam, table
 from paci.formats.text import HEAD_CHARACTERS, decode
+from paci.memory import reuse_memory
 
 MAX_FILE_BYTES = 64_000_000
 READERS = (medmont, pentacam, cso, table)
-
-# Once glibc has freed a block this large, it reuses freed memory up to twice the size. Otherwise it
-# hands each file's arrays back to the system, and faulting them in again is a third of the time.
-bytes(16_000_000)
 
 
 def read(path: str | os.PathLike[str]) -> Exam:
@@ -37,6 +34,7 @@ def load(path: Path) -> bytes:
 
 def parse(content: bytes) -> list[Exam]:
     """Every exam in the content of a file."""
+    reuse_memory(megabytes=2)
     checksum = content.find(b"\nCRC32=", -20)  # raw bytes that end a Pentacam file
     text = decode(content[:checksum] if checksum > 0 else content)
     for reader in READERS:

@@ -1,13 +1,14 @@
-"""Bytes to text, and text to columns of numbers."""
+"""Bytes to text, and text to columns of numbers.
+
+Arrow loads at first use, since it takes 30 MB in processes that may never read an export.
+"""
 
 import re
 from collections.abc import Sequence
 
 import charset_normalizer
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
-from pyarrow import compute, csv
 
 from paci.errors import UnreadableFile
 from paci.exam import Floats
@@ -45,6 +46,9 @@ def numbers(body: str, *, width: int, columns: Sequence[int], above: str) -> Flo
 
     `above` is the text before the body, so that an error can give the line's number in the file.
     """
+    import pyarrow as pa
+    from pyarrow import csv
+
     names = [str(column) for column in columns]
     try:
         table = csv.read_csv(
@@ -66,6 +70,9 @@ def numbers(body: str, *, width: int, columns: Sequence[int], above: str) -> Flo
 
 def number_lines(body: str, *, above: str) -> Floats:
     """One number a line. Casting the lines where they lie takes half the CSV reader's time."""
+    import pyarrow as pa
+    from pyarrow import compute
+
     tidy = _tidy(body)
     breaks = (tidy == ord("\n")) | (tidy == ord("\r"))
     starts = np.concatenate([[0], np.flatnonzero(breaks[:-1] > breaks[1:]) + 1, [len(tidy)]])

@@ -13,6 +13,7 @@ from paci.indices import keratometry, zernike
 from paci.indices.maps import Maps, Powers
 from paci.indices.placido import MAX_RINGS, PRIMARY, PlacidoIndices, indices_of_each
 from paci.indices.quality import Quality, judge, spike_share
+from paci.memory import reuse_memory
 
 METHOD_VERSION = 1  # raise it with any change to a stored number
 
@@ -66,6 +67,7 @@ class _Front(NamedTuple):
 
 def measure(exams: Sequence[Exam], rings: int = MAX_RINGS) -> list[Results]:
     """Exams are measured quicker together, and each gets just the numbers that it would alone."""
+    reuse_memory(megabytes=16)
     placido = indices_of_each([exam.rings for exam in exams], rings)
     fronts = in_stacks(_measure_fronts, [exam.surface for exam in exams], lambda one: one.kind)
     return list(map(_results, exams, placido, fronts))
