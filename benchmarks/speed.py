@@ -4,7 +4,7 @@
 
 One yardstick (Y) is the time that numpy.loadtxt takes for the numbers of one export, in this run.
 Exports are simulated, unless --cso names a few real ones and --exports 100,000 named by patient.
-In full it takes about half an hour and 50 GB; --scale 0.03 is a quick look.
+In full it takes about 40 minutes and 50 GB; --scale 0.03 is a quick look.
 """
 
 import argparse

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 import httpx
-from common import Report, exports, put, seconds
+from common import Report, exports, megabytes, put, seconds
 from threadpoolctl import threadpool_limits
 from time_service import serving, time_back_fill, time_idle, time_starts
 
@@ -155,12 +155,13 @@ def _time_questions(report: Report, folder: Path, home: Path, files: int) -> Non
         "the service's page": "/service",
     }
     with (
-        serving(home.with_name("empty"), home) as (_, address),
+        serving(home.with_name("empty"), home) as (service, address),
         httpx.Client(base_url=address, trust_env=False) as client,
     ):
         client.post("/sign-in", data={"name": "timer", "password": password})
         for what, page in pages.items():
             time(what, lambda page=page: client.get(page).raise_for_status())
+        report.say("the service, having drawn those pages", f"{megabytes(service):.0f} MB")
 
 
 def _add_pentacam_patient(report: Report, home: Path) -> None:

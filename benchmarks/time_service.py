@@ -63,15 +63,15 @@ def time_idle(report: Report, folder: Path, home: Path, scale: float) -> None:
         time.sleep(span)
         share = (cpu_seconds() - before) / span
         report.say("idle service", f"{share:.1%} of a core, {memory_now()} MB")
-        runs, memory = max(10, round(1000 * scale)), []
+        runs, memory = max(10, round(2000 * scale)), []
 
         def goes_on(done: int) -> bool:
-            if done and done % (runs // 5) == 0:
+            if done and done % (runs // 10) == 0:
                 memory.append(memory_now())
             return done < runs
 
         _time_drops(report, "when idle", archive, folder, 0.02, goes_on)
-        report.say(f"memory after each fifth of those {runs} flow runs", f"{', '.join(memory)} MB")
+        report.say(f"memory after each tenth of those {runs} flow runs", f"{', '.join(memory)} MB")
 
 
 def _time_drops(

@@ -18,14 +18,15 @@ from paci.indices.results import Results, measure
 
 Row = dict[str, Any]
 OnError = Callable[[Path, Exception], None]
-Spread = Callable[[Callable[[list[Path]], list[Any]], list[Path]], Iterable[Any]]
+OnFiles = Callable[[list[Path]], list[Any]]
+Spread = Callable[[OnFiles, list[Path]], Iterable[Any]]
 
 
 def warn(path: Path, error: Exception) -> None:
     warnings.warn(f"{path}: {error}", stacklevel=2)
 
 
-def in_this_process(work: Callable[[list[Path]], list[Any]], files: list[Path]) -> Iterator[Any]:
+def in_this_process(work: OnFiles, files: list[Path]) -> Iterator[Any]:
     for some in chunks(files, STACK):
         yield from work(some)
 

@@ -1,4 +1,4 @@
-"""Telling glibc when to keep freed memory and when to hand it back. Elsewhere it is idle."""
+"""Telling glibc when to keep freed memory and when to hand it back. Elsewhere, no effect."""
 
 import ctypes
 import sys

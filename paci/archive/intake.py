@@ -67,9 +67,8 @@ def ingest(
 
     def take(files: Sequence[Found]) -> list[Found]:
         waiting = []
-        for readings in one_ahead(
-            start_reading(pool, batch) for batch in batches(files, _INGEST_FILES)
-        ):
+        started = (start_reading(pool, batch) for batch in batches(files, _INGEST_FILES))
+        for readings in one_ahead(started):
             stored, unfinished = settling.store(archive, readings)
             states.update(stored)
             waiting += [reading.found for reading in unfinished]

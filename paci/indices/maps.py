@@ -5,13 +5,13 @@ Arrays end in (rings, half-meridians). Any axes before those hold a stack of sca
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
 from paci.exam import DIOPTRE_MM, Floats, Mask, Surface, directions
+from paci.indices.spline import reached_mm, spline_slopes
 
 _EDGE_MARGIN_DEG = 5.0  # a mire bends this far before it vanishes under a lid or a lash
 _SPIKE_D = 2.5  # twice the sharpest bend in a real scan of advanced keratoconus
@@ -108,23 +108,22 @@ class Maps:
 
 def axial_power_d(surface: Surface) -> Floats:
     """At each of the surface's own samples: 337.5 over r·√(1 + s²) / s, for the slope s."""
-    slope = _spline_slopes(surface) if surface.slope is None else surface.slope
+    slope = spline_slopes(surface) if surface.slope is None else surface.slope
     return DIOPTRE_MM * slope / (surface.radius_mm * np.sqrt(1 + slope * slope))
 
 
 def spikes(axial_d: Floats) -> Mask:
     """Samples far from the mean of their two neighbours, along the ring or across the rings."""
-    reach, twice_d = _edge_margin(axial_d), 2 * axial_d
+    reach = _edge_margin(axial_d)
 
-    def bent(before_d: Floats, twice_middle_d: Floats, after_d: Floats) -> Mask:
-        bend_d = before_d + after_d
-        bend_d -= twice_middle_d
-        return np.asarray(np.abs(bend_d, out=bend_d) > 2 * _SPIKE_D)
+    def is_bent(before_d: Floats, middle_d: Floats, after_d: Floats) -> Mask:
+        return np.asarray(np.abs((before_d + after_d) / 2 - middle_d) > _SPIKE_D)
 
     wrapped = _wrapped(axial_d, reach)
-    found = bent(wrapped[..., : -2 * reach], twice_d, wrapped[..., 2 * reach :])
+    found = is_bent(wrapped[..., : -2 * reach], axial_d, wrapped[..., 2 * reach :])
     # The innermost ring is always noisy, so it accuses no neighbour.
-    found[..., 2:-1, :] |= bent(axial_d[..., 1:-2, :], twice_d[..., 2:-1, :], axial_d[..., 3:, :])
+    inner_d, middle_d, outer_d = axial_d[..., 1:-2, :], axial_d[..., 2:-1, :], axial_d[..., 3:, :]
+    found[..., 2:-1, :] |= is_bent(inner_d, middle_d, outer_d)
     return found
 
 
@@ -182,26 +181,17 @@ def between_meridians(known: int, wanted: int) -> tuple[np.ndarray, np.ndarray, 
 
 
 def _along_meridians(layers: Floats, grid: Grid) -> Floats:
-    """Two layers of values, after a first of their radii, at the grid's radii."""
+    """From layers of radius, power and shape, the last two at the grid's radii."""
     # One call serves a scan's meridians, laid end to end, each from the vertex to a missing rim.
     first = layers[..., :1, :]
-    radius_mm, *values = np.concatenate([first, layers, np.full_like(first, np.nan)], axis=-2)
-    radius_mm[..., 0, :] = 0
+    layers = np.concatenate([first, layers, np.full_like(first, np.nan)], axis=-2)
+    layers[0, ..., 0, :] = 0
     offset_mm = np.arange(grid.meridians) * 1000.0
-    radius_mm = _reached(radius_mm) + np.arange(radius_mm.shape[-2])[:, None] * 1e-9 + offset_mm
-    wanted_mm = (grid.radius_mm + offset_mm).T
-    known = np.array([radius_mm.mT, *(layer.mT for layer in values)])
-    scans = known.reshape(3, -1, known.shape[-2] * known.shape[-1]).swapaxes(0, 1)
-    found = [[np.interp(wanted_mm, scan[0], scan[layer]).T for scan in scans] for layer in (1, 2)]
-    return np.array(found).reshape(2, *radius_mm.shape[:-2], grid.rings, grid.meridians)
-
-
-def _reached(radius_mm: Floats) -> Floats:
-    """The furthest radius up to each ring. A loop over rings beats NumPy's own accumulate."""
-    reached_mm = radius_mm.copy()
-    for inner, outer in pairwise(reached_mm.swapaxes(0, -2)):
-        np.fmax(inner, outer, out=outer)
-    return reached_mm
+    layers[0] = reached_mm(layers[0]) + np.arange(layers.shape[-2])[:, None] * 1e-9 + offset_mm
+    wanted_mm = grid.radius_mm + offset_mm
+    radii_mm, *values = layers.mT.reshape(3, -1, layers.shape[-2] * grid.meridians)
+    found = [list(map(partial(np.interp, wanted_mm), radii_mm, layer)) for layer in values]
+    return np.reshape(found, (2, *layers.shape[1:-2], *wanted_mm.shape))
 
 
 def _edge_margin(samples: np.ndarray) -> int:
@@ -216,42 +206,3 @@ def _wrapped(rings: np.ndarray, margin: int) -> np.ndarray:
 def _slope(axial_d: Floats, radius_mm: Floats) -> Floats:
     sine = np.clip(axial_d * radius_mm / DIOPTRE_MM, -_STEEPEST_SINE, _STEEPEST_SINE)
     return sine / np.sqrt(1 - sine * sine)
-
-
-def _spline_slopes(surface: Surface) -> Floats:
-    """Slopes of a cubic spline along each half-meridian, flat at the vertex, parabolic at its end.
-
-    Every half-meridian has its own knots, which SciPy would fit one at a time. Here each is a
-    column, and they share one sweep of the tridiagonal solver.
-    """
-    by_ring = np.moveaxis(surface.radius_mm + 0 * surface.sag_mm, -2, 0)  # NaN where either is
-    radius_mm = by_ring.reshape(len(by_ring), -1)
-    sag_mm = np.moveaxis(surface.sag_mm, -2, 0).reshape(radius_mm.shape)
-    knot = radius_mm > 1e-3
-    knot[1:] &= ~(radius_mm[1:] <= _reached(radius_mm[:-1]) + 1e-3)  # or the mires cross
-    slopes = _unbroken_slopes(radius_mm, sag_mm, knot)
-    if (broken := np.flatnonzero((knot[1:] > knot[:-1]).any(axis=0))).size:
-        gapless = np.argsort(~knot[:, broken], axis=0, kind="stable"), broken
-        slopes[gapless] = _unbroken_slopes(radius_mm[gapless], sag_mm[gapless], knot[gapless])
-    return np.ascontiguousarray(np.moveaxis(slopes.reshape(by_ring.shape), 0, -2))
-
-
-def _unbroken_slopes(radius_mm: Floats, sag_mm: Floats, knot: Mask) -> Floats:
-    """For columns whose knots come first. The equations are divided by the steps' widths."""
-    weight, pull = np.zeros((2, len(knot) + 1, knot.shape[1]))
-    np.divide(1, np.diff(radius_mm, axis=0, prepend=0), out=weight[:-1], where=knot)
-    np.multiply(np.diff(sag_mm, axis=0, prepend=0), weight[:-1] ** 2, out=pull[:-1], where=knot)
-    # A last knot's row reads: the slope before it, plus its own, is twice the chord.
-    goes_on = weight[1:] != 0
-    diagonal = weight[:-1] * (1 + goes_on) + 2 * weight[1:] + ~knot
-    slope = pull[:-1] * (2 + goes_on) + 3 * pull[1:]
-    factor = np.empty_like(slope)
-    for row in range(1, len(slope)):
-        np.divide(weight[row], diagonal[row - 1], out=factor[row])
-        diagonal[row] -= factor[row] * weight[row]
-        slope[row] -= factor[row] * slope[row - 1]
-    slope /= diagonal
-    for row in range(len(slope) - 1, 0, -1):
-        slope[row - 1] -= factor[row] * slope[row]
-    slope[~knot] = np.nan
-    return np.asarray(slope)
