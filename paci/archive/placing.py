@@ -1,5 +1,6 @@
 """Where each exam belongs, and so each file's state, from its sightings and people's decisions."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import date
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from sqlalchemy import Connection, RowMapping, case, func, select
 
 from paci.archive import rows
 from paci.archive import tables as t
+from paci.archive.originals import prefer_files
 from paci.archive.reassessing import StatusChange, reassess
 from paci.archive.scoring import score
 from paci.batching import chunks
@@ -52,6 +54,7 @@ def _sightings() -> Any:
             t.results.c.measurement,
             t.merges.c.into_id.is_not(None).label("merged"),
             f.is_current,
+            f.sha256,
             s.birth_date,
             s.problem,
             *(s[name].label(f"own_{name}") for name in Place._fields),
@@ -97,7 +100,7 @@ def _place(connection: Connection, exam_ids: list[str]) -> set[str]:
         for row in rows.fetch(connection, placed, t.results.c.measurement, measurements)
     }
     exams: list[dict[str, Any]] = []
-    states = []
+    states, contested = [], defaultdict(set)
     for exam_id, seen in rows.grouped(sightings, "exam_id").items():
         seen = _following_assignments(seen)
         problems = {s["file_id"]: _problem(s, births, twins) for s in seen}
@@ -109,6 +112,10 @@ def _place(connection: Connection, exam_ids: list[str]) -> set[str]:
         shown = {
             s["part"]: s for s in sorted(agreeing, key=lambda s: (s["is_current"], -s["file_id"]))
         }
+        # Copies can differ in numbers that the exam's id does not cover.
+        for s in seen:
+            if (own := shown.get(s["part"])) and own["sha256"] != s["sha256"]:
+                contested[own["file_id"]].add(exam_id)
         exported_again = False
         if home and home["measurement"]:
             exported_again = twins.get(home["measurement"]) == _place_of(home)
@@ -126,6 +133,7 @@ def _place(connection: Connection, exam_ids: list[str]) -> set[str]:
             states.append(
                 {"file_id": s["file_id"], "exam_id": exam_id, "state": state, "reason": reason}
             )
+    prefer_files(connection, contested)
     rows.insert(connection, t.exams, exams)
     rows.update(connection, t.sightings, states)
     _update_files(connection, {state["file_id"] for state in states})

@@ -57,11 +57,13 @@ def parse(text: str) -> list[Exam]:
     k1_d, k2_d = _power_d(fields.get("k1", "")), _power_d(fields.get("k2", ""))
     if k1_d and k2_d and k1_d > k2_d:
         k1_d, k2_d = k2_d, k1_d
+    surface = _surface(measured_mm, third, fields.get("dato misurato"))
     exam = Exam(
         id=fingerprint(np.where(seen, radius_mm, -1.0)),
         device=DEVICE,
         rings=Rings.from_radii(measured_mm),
-        surface=_surface(measured_mm, third, fields.get("dato misurato")),
+        surface=surface,
+        completeness=int(surface is not None),
         labels={name: fields[name] for name in _LABELS if fields.get(name)},
         device_k1_d=k1_d,
         device_k2_d=k2_d,

@@ -6,9 +6,10 @@ import pytest
 
 from paci.archive import exporting, sources
 from paci.archive.intake import Settling
+from paci.archive.originals import load_exam
 from paci.archive.reading import read_files
 from paci.archive.storing import store
-from support import day, export
+from support import day, exam_of, export, results_of, with_lines
 
 NAME = "P1/2024-03-31_OD.txt"
 
@@ -38,6 +39,43 @@ def test_every_kind_of_file_gets_its_state(clinic, tmp_path):
     assert {name: (clinic.exports / name).read_bytes() for name in files} == {
         name: content for name, (content, _) in files.items()
     }
+
+
+def with_other_elevations(content):
+    def change(lines):
+        lines[-5000:-4000] = [line.replace(b"-0,", b"-0,0") for line in lines[-5000:-4000]]
+
+    return with_lines(content, change)
+
+
+GOOD, BAD = export(), with_other_elevations(export())
+NO_SURFACE = GOOD.replace(b"Elevazioni", b"Curvature")
+
+
+@pytest.mark.parametrize(
+    "arrivals",
+    [
+        [(NAME, GOOD), ("P9/2024-03-31_OD.txt", BAD)],
+        [(NAME, GOOD), ("P1/2024-03-31_OD_2.txt", BAD)],
+        [(NAME, BAD), (NAME, GOOD)],
+        [("scan.txt", BAD), (NAME, GOOD)],
+        [(NAME, GOOD), ("P1/2024-03-31_OD_2.txt", NO_SURFACE)],
+        [(NAME, NO_SURFACE), ("P1/2024-03-31_OD_2.txt", GOOD)],
+    ],
+    ids=["held", "duplicate", "overwritten", "held first", "poorer later", "fuller later"],
+)
+def test_of_copies_that_differ_the_fullest_and_then_the_stored_one_counts(clinic, arrivals):
+    good, bad = (results_of(exam_of(content)).values["kmax_d"] for content in (GOOD, BAD))
+    assert good != bad
+    for name, content in arrivals:
+        clinic.put(name, content)
+        clinic.ingest()
+    assert clinic.rows("SELECT patient_id, kmax_d FROM visit_results") == [("P1", good)]
+    assert clinic.recompute() == []
+    assert clinic.rows("SELECT patient_id, kmax_d FROM visit_results") == [("P1", good)]
+    with clinic.archive.read() as connection:
+        pictured = load_exam(connection, exam_of(GOOD).id)
+    assert results_of(pictured).values["kmax_d"] == good
 
 
 def test_taking_in_twice_changes_nothing(clinic):
