@@ -12,6 +12,7 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
+from weakref import WeakSet
 
 from paci.archive.workers import JOB_SECONDS, Pool, PoolLost, Work
 from paci.errors import InvalidInput, ServiceError
@@ -54,18 +55,20 @@ class DaskPool(Pool):
         self._address, self._open = address, ExitStack()
         self._client: Any = None
         self._executor: Any = None
+        self._jobs: WeakSet[Future[Any]] = WeakSet()
 
     def submit(self, work: Work[T], items: list[Any]) -> Future[list[T]]:
         if not self._client:
             self._connect()
         self._check_connected()
         job: Future[list[T]] = self._executor.submit(_run, _Job(work, items, _RELEASE))
+        self._jobs.add(job)
         return job
 
     def result(self, job: Future[list[T]]) -> list[T]:
         """A lost scheduler ends no job, so it is looked for meanwhile."""
         for _ in range(JOB_SECONDS):
-            is_done = wait([job], timeout=1).done
+            is_done = job.cancelled() or wait([job], timeout=1).done
             if self._client:
                 self._check_connected()
             if is_done:
@@ -73,6 +76,8 @@ class DaskPool(Pool):
         return job.result(0)
 
     def stop(self) -> None:
+        for job in list(self._jobs):  # or each would wait out its own time limit
+            job.cancel()
         self._client = None
         self._open.close()
 

@@ -11,7 +11,7 @@ from paci.archive.storing import store
 from paci.archive.workers import Pool, one_ahead, start_reading
 
 _BATCH_BYTES = 100_000_000
-_INGEST_FILES = 500  # each commit writes the pages of every index again
+INGEST_FILES = 500  # each commit writes the pages of every index again
 _INGEST_SETTLE_SECONDS = 2.0  # someone is waiting, and a later run takes the file if it grows
 
 
@@ -67,7 +67,7 @@ def ingest(
 
     def take(files: Sequence[Found]) -> list[Found]:
         waiting = []
-        started = (start_reading(pool, batch) for batch in batches(files, _INGEST_FILES))
+        started = (start_reading(pool, batch) for batch in batches(files, INGEST_FILES))
         for readings in one_ahead(started):
             stored, unfinished = settling.store(archive, readings)
             states.update(stored)

@@ -3,10 +3,12 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from contextlib import contextmanager, suppress
 from typing import Any, Self, TypeVar
 
 from paci.archive.reading import Found, Reading, examine, fetch, read_files
@@ -67,22 +69,28 @@ class LocalPool(Pool):
     def submit(self, work: Work[T], items: list[Any]) -> Future[list[T]]:
         if self._executor:
             try:
-                return self._executor.submit(work, items)
+                with _ctrl_c_held_back():
+                    return self._executor.submit(work, items)
             except BrokenExecutor:
                 self.stop()
         context = multiprocessing.get_context("spawn")
         self._executor = ProcessPoolExecutor(
             self._processes, context, _attach, (not self._processes,)
         )
-        return self._executor.submit(work, items)
+        with _ctrl_c_held_back():
+            return self._executor.submit(work, items)
 
     def stop(self) -> None:
-        executor, self._executor = self._executor, None
+        executor: Any = self._executor
+        self._executor = None
         if executor:
             # Python 3.14 has a public call for this.
-            for process in list((executor._processes or {}).values()):
+            for process in list(executor._processes.values()):
                 process.kill()
-            executor.shutdown()
+            # Or the rest of a result that was being sent would be awaited for ever.
+            executor._result_queue._writer.close()
+            with suppress(RuntimeError):  # its thread was never started
+                executor.shutdown()
 
 
 def start_reading(pool: Pool, batch: Sequence[Found]) -> Callable[[], list[Reading]]:
@@ -132,6 +140,19 @@ def _read_alone(pool: Pool, found: Found) -> Reading:
             reading = Reading(found, "rejected", f"it stopped its reader every time ({fault})")
     pool.check()  # or the file is not to blame
     return reading
+
+
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """A process that starts meanwhile inherits this, so Ctrl-C cannot break into its start."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _attach(yields: bool) -> None:

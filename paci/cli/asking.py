@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from paci.cli.common import Format, FormatName, Home, open_archive
-from paci.cli.printing import say, show, show_rows
+from paci.cli.common import Format, Home, open_archive
+from paci.cli.printing import FormatName, say, show, show_rows
 
 if TYPE_CHECKING:
     from paci.archive.database import Archive

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 import typer
 
+from paci.cli.printing import FormatName, say
 from paci.errors import ArchiveError
 
 if TYPE_CHECKING:
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _TELL_SECONDS = 30
-FormatName = Literal["table", "csv", "json"]
 Format = Annotated[FormatName, typer.Option("--format", case_sensitive=False, help="How to print.")]
 Home = Annotated[
     Path | None,
@@ -74,14 +74,18 @@ def open_archive(home: Path | None, *, must_exist: bool = False) -> "Archive":
 def on_workers(archive: "Archive", dask: str | None, name: str, work: Callable[["Pool"], T]) -> T:
     """On this machine's cores, with no server, or as a flow on a Dask cluster."""
     gc.set_threshold(50_000)  # a batch's rows hold no cycles, so searching them is time lost
-    if dask:
-        from paci.flows import run_on_cluster
+    try:
+        if dask:
+            from paci.flows import run_on_cluster
 
-        return run_on_cluster(archive.settings, dask, name, work)
-    from paci.archive.workers import LocalPool
+            return run_on_cluster(archive.settings, dask, name, work)
+        from paci.archive.workers import LocalPool
 
-    with LocalPool() as pool:
-        return work(pool)
+        with LocalPool() as pool:
+            return work(pool)
+    except KeyboardInterrupt:
+        say(f"Stopped. What was stored stays: run paci {name} again to finish.")
+        raise
 
 
 @contextmanager

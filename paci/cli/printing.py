@@ -3,11 +3,11 @@
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
-from paci.cli.common import FormatName
 from paci.output import plain, write_csv, write_json
 
+FormatName = Literal["table", "csv", "json"]
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a terminal would obey these
 _COLOURS = {
     **dict.fromkeys(("progressing", "irregular", "rejected"), "bold red"),

@@ -10,11 +10,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from paci.archive.workers import BATCH_FILES
+from paci.archive.intake import INGEST_FILES
 from running import Running
 from support import ROOT, day, export, unavailable, wait_for
 
-FILES = 1200
+FILES = 5 * INGEST_FILES
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def test_a_killed_worker_changes_nothing(cluster, new_clinic, postgres):
         stored = wait_for(lambda: run.done() or spread.column("SELECT COUNT(*) FROM files")[0], 150)
         cluster.processes[1].kill()
         assert run.result()[0]["stored"] == FILES + 3
-    assert 1 < stored < FILES - 2 * BATCH_FILES  # so it was killed with files still to be read
+    assert 1 < stored < FILES - 2 * INGEST_FILES  # so it was killed with files still to be read
     assert (spread.views(), spread.states()) == (local.views(), local.states())
 
     assert spread.json("recompute", "--dask", cluster.address) == []
@@ -82,7 +82,7 @@ def test_a_killed_worker_changes_nothing(cluster, new_clinic, postgres):
 
 def test_a_lost_scheduler_rejects_no_file(cluster, new_clinic):
     clinic = new_clinic()
-    fill(clinic, 2 * FILES)
+    fill(clinic, FILES)
     asked = ["ingest", clinic.exports, "--dask", cluster.address, "--home", clinic.home]
     with subprocess.Popen([sys.executable, "-m", "paci", *asked], stderr=subprocess.PIPE) as run:
         wait_for(lambda: run.poll() is not None or clinic.rows("SELECT 1 FROM files LIMIT 1"), 150)
@@ -91,7 +91,24 @@ def test_a_lost_scheduler_rejects_no_file(cluster, new_clinic):
     assert run.returncode == 1
     (resumed,) = clinic.json("ingest", clinic.exports)
     assert min(resumed["stored"], resumed["unchanged"]) > 0
-    assert list(clinic.states().values()) == ["stored"] * 2 * FILES
+    assert list(clinic.states().values()) == ["stored"] * FILES
+
+
+def test_a_job_of_a_stopped_pool_fails_at_once(cluster, tmp_path):
+    script = f"""
+import pathlib, time
+from paci.flows.commands import run_on_cluster
+from paci.settings import Settings
+def work(pool):
+    job = pool.submit(time.sleep, 300)
+    pool.stop()
+    pool.result(job)
+run_on_cluster(Settings(home=pathlib.Path.cwd()), {cluster.address!r}, "test", work)
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, timeout=100
+    )
+    assert b"CancelledError" in done.stderr
 
 
 def test_patient_data_crosses_no_network_in_the_clear(new_clinic):
