@@ -15,6 +15,7 @@ from paci.cadx.texture import PERCENTILES, scaling_quantiles
 from paci.errors import InvalidInput, PaciError, UnreadableFile
 from paci.exam import Floats
 from paci.formats.sheets import SheetRow, read_sheets
+from paci.formats.text import NUMBER
 
 _COLUMNS = {
     "volume": ["volume", "file", "path", "image"],
@@ -22,7 +23,6 @@ _COLUMNS = {
     "patient": ["patient", "patient id", "subject", "specimen", "group"],
     **{axis: [axis] for axis in "xyz"},
 }
-_VOXEL = re.compile(r"([0-9]{1,9})(?:[.,]0*)?").fullmatch
 _NO_TEXTURE = 0.05  # an index this low sees no neighbour at all
 
 
@@ -30,6 +30,8 @@ def read_cubes(path: Path) -> list[SheetRow]:
     cubes = read_sheets(formats.load(path), _COLUMNS, key="volume")
     if not cubes:
         raise InvalidInput("the list has a header but no rows")
+    if absent := [name for name in _COLUMNS if name not in cubes[0].cells]:
+        raise InvalidInput(f"the list has no column called {absent[0]}")
     return cubes
 
 
@@ -51,9 +53,9 @@ def cube_features(
         try:
             if missing := [name for name in _COLUMNS if not cube.cells.get(name)]:
                 raise InvalidInput(f"the {missing[0]} is missing")
-            if cube.fault or not all(whole := [_VOXEL(cube.cells[axis]) for axis in "xyz"]):
-                raise InvalidInput(cube.fault or "x, y and z must be whole voxels, counted from 0")
-            centre = [int(found[1]) for found in whole if found]
+            if cube.fault:
+                raise InvalidInput(cube.fault)
+            centre = [_voxel(axis, cube.cells[axis]) for axis in "xyz"]
             grey = _cut(load(folder / cube.cells["volume"]), centre, size, median)
             quantiles = scaling_quantiles(grey, radius, grey_scale=settings["grey_scale"])
             if grey_scale is None and np.median(quantiles) < _NO_TEXTURE:
@@ -72,6 +74,13 @@ def cube_features(
         }
         advance(1)
     return [rows[number] for number in sorted(rows)]
+
+
+def _voxel(axis: str, text: str) -> int:
+    place = float(text.replace(",", ".")) if re.fullmatch(NUMBER, text, re.ASCII) else -1.0
+    if place < 0 or not place.is_integer():
+        raise InvalidInput(f"{axis} is {text[:30]!r}: give whole voxels, counted from 0")
+    return int(place)
 
 
 def _load(path: Path) -> Any:

@@ -4,6 +4,7 @@ Arrow loads at first use, since it takes 30 MB in processes that may never read 
 """
 
 import re
+import reprlib
 from collections.abc import Sequence
 
 import charset_normalizer
@@ -109,7 +110,7 @@ def _first_fault(
             for column in columns
             if cells[column] not in missing and not re.fullmatch(NUMBER, cells[column], re.ASCII)
         ]:
-            fault = f"holds {bad[0][:30]!r} where a number belongs"
+            fault = f"holds {reprlib.repr(bad[0])} where a number belongs"
         else:
             continue
         last = ": the file may be cut off" if number == len(lines) else ""

@@ -13,6 +13,7 @@ MAX_SPIKE_SHARE = 0.02
 # A ring fewer can turn an irregular verdict into a normal one, since cones show in the outer rings.
 REASSURING_RINGS = 14
 USABLE_NORMAL_RINGS = 10
+_MIN_RING_GROWTH = 1.1  # from the innermost to the outermost
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ def judge(
         faults.append("the device failed it")
     if exam.rings and placido is None:
         faults.append(f"broken rings: fewer than {MIN_RINGS} are complete")
+    if placido and placido.fits[-1, 2] < placido.fits[0, 2] * _MIN_RING_GROWTH:
+        faults.append("its rings do not grow outwards")
     if coverage is not None and coverage < MIN_COVERAGE:
         faults.append(f"only {coverage:.0%} of the central 6 mm was measured")
     if spikes > MAX_SPIKE_SHARE:

@@ -83,7 +83,9 @@ def test_cubes_from_either_format(volumes):
     [
         ("a.npy,4,8,5,ill,P", "give --grey-scale"),
         ("a.npy,1,8,5,ill,P", "row 2: a cube of 7 at .* does not fit"),
-        ("a.npy,4,-8,5,ill,P", "whole voxels"),
+        ("a.npy,4,-8,5,ill,P", "y is '-8': give whole voxels"),
+        ("a.npy,4,8.5,5,ill,P", "whole voxels"),
+        ("a.npy,4,1.3E+02,5,ill,P", r"at \[4, 130, 5\] does not fit"),
         ("a.npy,4,8,5,ill,", "patient is missing"),
         ("cubes.csv,4,8,5,ill,P", "no readable NIfTI"),
     ],
@@ -93,6 +95,13 @@ def test_cubes_that_cannot_be_measured(volumes, row, cause):
     listed.write_text(f"volume,x,y,z,label,patient\n{row}")
     with pytest.raises(InvalidInput, match=cause):
         cube_features(read_cubes(listed), listed.parent, size=7)
+
+
+def test_a_list_of_cubes_that_lacks_a_column(volumes):
+    _, listed = volumes
+    listed.write_text("volume,x,y,z,label\na.npy,4,8,5,ill")
+    with pytest.raises(InvalidInput, match="no column called patient"):
+        read_cubes(listed)
 
 
 def test_a_cornea_and_its_mirror_image_have_the_same_features():

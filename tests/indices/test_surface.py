@@ -158,8 +158,9 @@ def test_a_difference_map_covers_what_both_saw():
         (hide(export(0), 13, [60]), True, "'normal' rests on only 12 complete rings"),
         (hide(export(0), 9, [60]), False, "'normal' rests on only 8 complete rings"),
         (hide(export(40), 3, [60]), False, "broken rings: fewer than 5 are complete"),
+        (b"1\n" * 12288, False, "its rings do not grow outwards"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_quality(content, usable, reason):
     assert vars(results_of(exam_of(content)).quality) == {"usable": usable, "retake_reason": reason}
