@@ -167,7 +167,7 @@ def fit_rings(scans: Sequence[Rings]) -> list[Floats]:
 def _moments(rings: Rings) -> Floats:
     x, y = rings.x_mm, rings.y_mm
     terms = np.array([x * x, x * y, y * y, x, y, np.ones_like(x)]).swapaxes(0, 1)
-    return np.asarray(terms @ terms.mT)
+    return np.asarray(np.vecdot(terms[:, :, None], terms[:, None]))
 
 
 def primary_indices(fits: Floats, as_printed: bool = False) -> Floats:
