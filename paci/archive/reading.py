@@ -78,7 +78,7 @@ def fetch(found: Found) -> Reading | Fetched:
             return Reading(found, "ignored", "a link or a special file, which is never followed")
         if reason := why_no_export(path.name):
             return Reading(found, "ignored", reason)
-        content = formats.load(path)
+        content = formats.load(path, once=True)
         after = path.lstat()
     except (FileNotFoundError, NotADirectoryError):
         return Reading(found, "gone")

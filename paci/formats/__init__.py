@@ -1,6 +1,8 @@
 """Exports, recognised by their content. One module a format, each with `recognises` and `parse`."""
 
 import os
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 from paci.errors import InvalidInput, UnreadableFile
@@ -21,15 +23,22 @@ def read(path: str | os.PathLike[str]) -> Exam:
     return exam
 
 
-def load(path: Path) -> bytes:
-    """A file's bytes, unless it is over the limit."""
+def load(path: Path, *, once: bool = False) -> bytes:
+    """A file's bytes, unless it is over the limit.
+
+    One that is read `once` leaves the system's cache, where a back-fill would crowd out all else.
+    """
     with path.open("rb") as file:
         size = os.fstat(file.fileno()).st_size
         if size > MAX_FILE_BYTES:
             raise UnreadableFile(
                 f"the file has {size / 1e6:,.0f} MB, over the limit of {MAX_FILE_BYTES // 10**6} MB"
             )
-        return file.read(size)
+        content = file.read(size)
+        if once and sys.platform == "linux":
+            with suppress(OSError):
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        return content
 
 
 def parse(content: bytes) -> list[Exam]:
