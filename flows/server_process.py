@@ -3,7 +3,6 @@
 It runs until its standard input closes, which happens however the service ends.
 """
 
-import gc
 import os
 import signal
 import sys
@@ -11,7 +10,7 @@ import threading
 import traceback
 from typing import Any
 
-from paci.memory import share_one_heap
+from paci.memory import freeze_libraries, share_one_heap
 
 
 def _queue_transactions() -> None:
@@ -48,8 +47,7 @@ def _serve(port: int) -> None:
         _queue_transactions()
         _limit_caches()
         app = create_app(final=True)
-        gc.collect()
-        gc.freeze()  # so that requests' garbage is collected sooner
+        freeze_libraries()
         uvicorn.run(app, host="127.0.0.1", port=port, log_level="warning")
     except BaseException:
         traceback.print_exc()

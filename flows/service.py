@@ -1,6 +1,5 @@
 """The service: starts its parts, keeps them alive, and stops them."""
 
-import gc
 import hashlib
 import logging
 import os
@@ -19,7 +18,7 @@ from paci.archive.database import Archive
 from paci.archive.service_lock import ServiceLock
 from paci.archive.workers import LocalPool
 from paci.errors import ServiceError
-from paci.memory import release_memory, share_one_heap
+from paci.memory import freeze_libraries, release_memory, share_one_heap
 from paci.settings import Source
 
 from .cluster import DaskPool
@@ -117,8 +116,7 @@ class Service:
         if not self._prefect.wait_until_up(self._stop):
             return
         self._scheduler.deploy()
-        gc.collect()
-        gc.freeze()  # or the libraries' objects, by their number, put off collecting each run's
+        freeze_libraries()
         for name in health.begin_serving(archive, list(self._folders)):
             self._scheduler.start(name)
         self._sweep_wanted.set()

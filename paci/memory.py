@@ -1,6 +1,7 @@
-"""Telling glibc when to keep freed memory and when to hand it back. Elsewhere, no effect."""
+"""When freed memory is kept, and when it is handed back. What glibc is told matters only there."""
 
 import ctypes
+import gc
 import sys
 from functools import cache
 
@@ -19,6 +20,12 @@ def reuse_memory(megabytes: int) -> None:
 def share_one_heap() -> None:
     """With a heap each, threads would keep for good as much as each had ever needed."""
     _call("mallopt", _M_ARENA_MAX, 1)
+
+
+def freeze_libraries() -> None:
+    """Or their objects, by their number, put off collecting the garbage of each piece of work."""
+    gc.collect()
+    gc.freeze()
 
 
 def release_memory() -> None:

@@ -61,6 +61,7 @@ class Results:
 
 class _Front(NamedTuple):
     values: dict[str, float]
+    powers: Powers
     maps: Maps
     spike_share: float
 
@@ -81,10 +82,10 @@ def _results(exam: Exam, placido: PlacidoIndices | None, front: _Front | None) -
     if exam.surface and front:
         found, maps = front.values, front.maps
         if (centre_mm := exam.thinnest_at_mm) is not None:
-            for side, surface in (("front", exam.surface), ("back", exam.back)):
-                if surface:
-                    radius_mm = keratometry.zone_radius_mm(Powers.of(surface), centre_mm)
-                    found[f"{side}_radius_3mm_mm"] = radius_mm
+            found["front_radius_3mm_mm"] = keratometry.zone_radius_mm(front.powers, centre_mm)
+            if exam.back:
+                back = Powers.of(exam.back)
+                found["back_radius_3mm_mm"] = keratometry.zone_radius_mm(back, centre_mm)
         if exam.surface.is_coarse:  # so it is followed by its own values, and not by its maps
             maps, found["cone_index_d"] = None, math.nan
         values.update({name: x for name, x in found.items() if math.isfinite(x)})
@@ -111,7 +112,9 @@ def _measure_fronts(surfaces: list[Surface]) -> Iterator[_Front]:
     found["coverage"] = maps.grid.coverage(maps.seen)
     rows = np.array([*found.values(), spike_share(powers)]).T.tolist()
     for scan, (*values, spikes) in enumerate(rows):
-        yield _Front(dict(zip(found, values, strict=True)), maps[scan], spikes)
+        arrays = powers.axial_d, powers.spikes, powers.seen, powers.trusted
+        own = Powers(surfaces[scan], *(array[scan] for array in arrays))
+        yield _Front(dict(zip(found, values, strict=True)), own, maps[scan], spikes)
 
 
 def area_measures(maps: Maps) -> dict[str, Floats]:

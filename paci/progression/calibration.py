@@ -7,7 +7,7 @@ from math import sqrt
 
 import numpy as np
 
-from paci.progression.history import Visit
+from paci.progression.history import Visit, usable_scans
 from paci.progression.measures import MEASURES, Measure, Noise, severity_d
 from paci.progression.shared import share
 
@@ -37,7 +37,7 @@ def estimate_noise(all_series: Iterable[Sequence[Visit]]) -> list[Estimate]:
     for visits in all_series:
         counts = np.array([len(visit.usable) for visit in visits])
         days = np.array([visit.visit_date.toordinal() for visit in visits])
-        values = share([[scan for visit in visits for scan in visit.usable]])[0].values
+        values = share([usable_scans(visits)])[0].values
         severity = severity_d(values)
         for measure in MEASURES:
             scaled = np.divide(values[measure.name], measure.noise_factor(severity))

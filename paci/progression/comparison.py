@@ -11,7 +11,7 @@ import numpy as np
 
 from paci.indices.maps import STANDARD_GRID
 from paci.progression.evidence import Evidence, Point, weigh
-from paci.progression.history import Scan, Visit
+from paci.progression.history import Visit, usable_scans
 from paci.progression.measures import MEASURES, NoiseByMeasure, severity_d
 from paci.progression.shared import Shared, share
 
@@ -49,13 +49,13 @@ class Span(NamedTuple):
 def spans(wanted: Sequence[tuple[Sequence[Visit], Visit]]) -> list[Span]:
     """For each pair of earlier visits and a latest one."""
     chosen = [[*_best_covering(earlier, latest), latest] for earlier, latest in wanted]
-    return list(map(Span, chosen, share([_usable(visits) for visits in chosen])))
+    return list(map(Span, chosen, share([usable_scans(visits) for visits in chosen])))
 
 
 def compare(span: Span, noise: NoiseByMeasure, *, cross_linked: bool) -> Comparison:
     """Cross-linking thins the cornea for years, so thickness then says nothing of progression."""
     visits, shared = span
-    scans, latest = _usable(visits), visits[-1]
+    scans, latest = usable_scans(visits), visits[-1]
     first_latest = len(scans) - len(latest.usable)
     severity = severity_d(shared.values, slice(first_latest))
 
@@ -115,7 +115,3 @@ def _best_covering(earlier: Sequence[Visit], latest: Visit) -> list[Visit]:
     overlaps = STANDARD_GRID.coverage(np.array([v.seen for v in earlier]) & latest.seen).tolist()
     enough = _MIN_RELATIVE_OVERLAP * max(overlaps)
     return [visit for visit, overlap in zip(earlier, overlaps, strict=True) if overlap >= enough]
-
-
-def _usable(visits: list[Visit]) -> list[Scan]:
-    return [scan for visit in visits for scan in visit.usable]

@@ -101,6 +101,10 @@ class Visit:
         }
 
 
+def usable_scans(visits: Sequence[Visit]) -> list[Scan]:
+    return [scan for visit in visits for scan in visit.usable]
+
+
 @dataclass(frozen=True)
 class Restart:
     """Visits from `start` on are not compared with earlier ones."""
